@@ -1,0 +1,31 @@
+"""A fair, fast benchmark for learning with noisy labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from dat_bench.errors import UsageError as UsageError
+    from dat_bench.report.write import write_report as write_report
+    from dat_bench.runner.execute import run as run
+    from dat_bench.store.frames import load_curves as load_curves
+    from dat_bench.store.frames import load_runs as load_runs
+    from dat_bench.training.divergence import estimate_divergence as estimate_divergence
+
+# Imported on first use, so that `--help` and reports never wait for torch.
+_HOMES = {
+    "UsageError": "errors",
+    "estimate_divergence": "training.divergence",
+    "load_curves": "store.frames",
+    "load_runs": "store.frames",
+    "run": "runner.execute",
+    "write_report": "report.write",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Data sets as arrays, noise models and splits."""

@@ -1,0 +1,1 @@
+"""Backbones, recipes, batches, the one training loop, and scoring."""

@@ -1,0 +1,104 @@
+"""Samples resident on the device, fetched by index and augmented a whole batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+CROP_PADDING = 4
+SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
+
+
+def crop_and_flip(images: Tensor) -> Tensor:
+    """A separate random shift and mirror for each of (B, H, W, C) images, in one gather."""
+    count, height, width, channels = images.shape
+    pad, device = CROP_PADDING, images.device
+    padded = F.pad(images, (0, 0, pad, pad, pad, pad))
+    down, right = torch.randint(2 * pad + 1, (2, count, 1), device=device)
+    rows = down + torch.arange(height, device=device)
+    columns = right + torch.arange(width, device=device)
+    columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
+    rows = rows + torch.arange(count, device=device)[:, None] * (height + 2 * pad)
+    pixels = rows[:, :, None] * (width + 2 * pad) + columns[:, None, :]
+    return padded.view(-1, channels).index_select(0, pixels.flatten()).view_as(images)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Stored values to network inputs: `stored * factor + offset`, in `dtype`."""
+
+    dtype: torch.dtype
+    factor: Tensor | float
+    offset: Tensor | None = None
+
+    @classmethod
+    def fit(cls, stored: Tensor, dtype: torch.dtype, normalise: bool) -> "Scaling":
+        """To [0, 1], or to zero mean and unit variance by channel."""
+        if not normalise:
+            return cls(dtype, 1 / 255 if stored.dtype == torch.uint8 else 1)
+        deviation, mean = torch.std_mean(stored.flatten(0, -2).float(), dim=0)
+        deviation = torch.where(deviation > 0, deviation, 1)
+        return cls(dtype, 1 / deviation, -mean / deviation)
+
+    def __call__(self, stored: Tensor) -> Tensor:
+        scaled = stored.float().mul_(self.factor)
+        return (scaled if self.offset is None else scaled.add_(self.offset)).to(self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Some `rows` of a stored array, with a label for each. The array is shared, not copied."""
+
+    stored: Tensor
+    rows: Tensor
+    labels: Tensor
+    scaling: Scaling
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def inputs(self, indices: Tensor | slice, augment: bool = False) -> Tensor:
+        gathered = self.stored.index_select(0, self.rows[indices])
+        # Moving the axis of (B, H, W, C) gives torch's channels-last layout with no copy.
+        return self.scaling(crop_and_flip(gathered) if augment else gathered).movedim(-1, 1)
+
+    def chunks(self) -> Iterator[Tensor]:
+        """Every input in order, unaugmented, in pieces that suit the device."""
+        size = 1024 if self.stored.is_cuda else 256
+        return (self.inputs(slice(start, start + size)) for start in range(0, len(self), size))
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedBatch:
+    """Gathered on first use, inside the step, so that a recorded step includes the gather."""
+
+    samples: Samples
+    indices: Tensor
+    augment: bool
+
+    @cached_property
+    def inputs(self) -> Tensor:
+        return self.samples.inputs(self.indices, self.augment)
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return self.samples.labels[self.indices]
+
+
+def shuffled_batches(
+    samples: Samples, among: Tensor | None, size: int, augment: bool, rng: np.random.Generator
+) -> Iterator[IndexedBatch]:
+    """One pass in batches of one size: what is left over waits for another shuffle."""
+    count = len(samples if among is None else among)
+    if count < SMALLEST_BATCH:
+        return
+    size, device = min(size, count), samples.rows.device
+    order = torch.from_numpy(rng.permutation(count)[: count - count % size]).to(device)
+    if among is not None:
+        order = among.to(device)[order]
+    for indices in order.view(-1, size):
+        yield IndexedBatch(samples, indices, augment)

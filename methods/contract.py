@@ -1,0 +1,138 @@
+"""What a method is handed, and what it must provide."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Literal, Protocol
+
+from torch import Tensor, nn
+
+from .settings import settings_model
+
+Privilege = Literal["noise_rate", "trusted"]
+Predictor = Callable[[Tensor], Tensor]
+
+
+class Network(nn.Module):
+    """Inputs to features (`body`) to logits (`head`). Both return float32 at any precision."""
+
+    def __init__(self, body: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.body = body
+        self.head = head
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.head(self.body(inputs))
+
+
+class Batch(Protocol):
+    @property
+    def indices(self) -> Tensor:
+        """Positions in `Task.labels`, stable over the run: the key for per-sample state."""
+
+    @property
+    def inputs(self) -> Tensor:
+        """Scaled and augmented as the recipe says."""
+
+    @property
+    def labels(self) -> Tensor:
+        """As given, so possibly wrong."""
+
+
+class Step:
+    """One call for the engine to make: `function(*batches)`, which returns a loss to log.
+
+    The engine may record the call and replay it for the rest of the epoch. So within one epoch
+    the function keeps its shapes, changes state only in place in tensors, draws random numbers
+    only from torch, and never reads a value back to Python.
+    """
+
+    def __init__(self, function: Callable[..., Tensor], *batches: Batch) -> None:
+        self.function = function
+        self.batches = batches
+
+
+class Task(Protocol):
+    """A method's whole view of a run. It holds no true label and no test sample."""
+
+    num_classes: int
+    epochs: int
+    labels: Tensor
+
+    @property
+    def noise_rate(self) -> float:
+        """The expected share of wrong labels. Needs the privilege `noise_rate`."""
+
+    def network(self) -> Network:
+        """A new network. For one seed, every method gets the same first one, second one, ..."""
+
+    def head(self) -> nn.Module:
+        """A new head of the recipe's shape."""
+
+    def batches(self, among: Tensor | None = None) -> Iterator[Batch]:
+        """This epoch's pass over the training set, or over the indices `among`."""
+
+    def stream(self, among: Tensor | None = None) -> Iterator[Batch]:
+        """Endless batches, in an order independent of `batches`."""
+
+    def trusted_stream(self) -> Iterator[Batch]:
+        """Endless batches of the trusted set, with true labels. Needs the privilege `trusted`."""
+
+    def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
+        """Move `modules`, and nothing else, one optimiser step down `loss`. Returns the loss.
+
+        Each parameter has one optimiser state, whichever loss moves it.
+        """
+
+
+class Method:
+    """A way to train on noisy labels. Override `step`, and whichever other hooks you need."""
+
+    name: ClassVar[str]
+    # Training passes per batch, where CE makes one. It orders runs and weighs the time left.
+    passes: ClassVar[float] = 1
+
+    task: Task
+    network: Network
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = dict(settings_model(type(self))(**settings))
+        vars(self).update(self.settings)
+        self.check_settings()
+
+    def check_settings(self) -> None:
+        """Raise ValueError for settings that do not go together."""
+
+    def privileges(self) -> set[Privilege]:
+        """What the method is told beyond inputs and given labels. Reports mark it."""
+        return set()
+
+    def start(self, task: Task) -> None:
+        self.task = task
+        self.network = task.network()
+        self.setup()
+
+    def setup(self) -> None:
+        """Create further networks and per-sample state."""
+
+    def steps(self, epoch: int) -> Iterator[Step]:
+        """The steps of one epoch, counted from 0. Schedules and between-epoch work go here."""
+        for batch in self.task.batches():
+            yield Step(self.step, batch)
+
+    def step(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def predictors(self) -> Sequence[Predictor]:
+        """Functions from inputs to logits. Each is scored alone, and the scores are averaged."""
+        return [self.network]
+
+
+class LossMethod(Method):
+    """A method that is only a loss function."""
+
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """One value per sample."""
+        raise NotImplementedError
+
+    def step(self, batch: Batch) -> Tensor:
+        loss = self.loss(self.network(batch.inputs), batch.labels).mean()
+        return self.task.descend(loss, self.network)

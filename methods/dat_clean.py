@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from .adversarial import Adversarial
+from .contract import Batch, Privilege, Step
+from .registry import register
+from .settings import setting
+
+
+@register("dat-clean")
+class DATWithTrustedSet(Adversarial):
+    """DAT with D_s drawn from a trusted set. Qu, Mo and Niu, CVPR 2021."""
+
+    passes = 3
+
+    supervise: bool = setting(True, "g and h also learn the trusted labels (the paper's DAT*)")
+
+    def privileges(self) -> set[Privilege]:
+        return {"trusted"}
+
+    def steps(self, epoch: int) -> Iterator[Step]:
+        for batch, trusted in zip(self.task.batches(), self.task.trusted_stream(), strict=False):
+            yield Step(self.full_step, batch, trusted)
+
+    def full_step(self, batch: Batch, trusted: Batch) -> Tensor:
+        loss = self.classify(batch)
+        if self.supervise:
+            clean_loss = F.cross_entropy(self.network(trusted.inputs), trusted.labels)
+            self.task.descend(clean_loss, self.network)
+        self.align(self.network.body(trusted.inputs))
+        return loss

@@ -1,0 +1,28 @@
+"""Methods by name."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from .contract import Method
+
+M = TypeVar("M", bound=type[Method])
+
+METHODS: dict[str, type[Method]] = {}
+
+
+def register(name: str) -> Callable[[M], M]:
+    """Class decorator that makes a method available as `name`."""
+    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name == "recipe":
+        raise ValueError(f"{name!r} cannot name a method: use a-z, digits and hyphens")
+
+    def add(method: M) -> M:
+        taken = METHODS.get(name)
+        # The same module may register again, as it does when reloaded.
+        if taken is not None and taken.__module__ != method.__module__:
+            raise ValueError(f"the method name {name!r} is taken by {taken.__module__}")
+        method.name = name
+        METHODS[name] = method
+        return method
+
+    return add

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dat_bench.errors import UsageError as UsageError
     from dat_bench.report.write import write_report as write_report
     from dat_bench.runner.execute import run as run
+    from dat_bench.speed.measure import measure_speed as measure_speed
     from dat_bench.store.frames import load_curves as load_curves
     from dat_bench.store.frames import load_runs as load_runs
     from dat_bench.training.divergence import estimate_divergence as estimate_divergence
@@ -19,6 +20,7 @@ _HOMES = {
     "estimate_divergence": "training.divergence",
     "load_curves": "store.frames",
     "load_runs": "store.frames",
+    "measure_speed": "speed.measure",
     "run": "runner.execute",
     "write_report": "report.write",
 }

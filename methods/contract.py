@@ -94,7 +94,8 @@ class Method:
     network: Network
 
     def __init__(self, **settings: Any) -> None:
-        self.settings = dict(settings_model(type(self))(**settings))
+        owner: type = type(self)
+        self.settings = dict(settings_model(owner)(**settings))
         vars(self).update(self.settings)
         self.check_settings()
 

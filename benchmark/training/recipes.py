@@ -14,18 +14,18 @@ class Recipe(BaseModel):
     # `hidden` is DAT's Linear-BatchNorm-ReLU-Linear. Every method gets the same head.
     head: Literal["hidden", "linear"] = "hidden"
     epochs: int = Field(ge=1, le=100_000)
-    batch_size: int = Field(128, ge=2)
-    max_batches: int | None = Field(None, ge=1)
+    batch_size: int = Field(default=128, ge=2)
+    max_batches: int | None = Field(default=None, ge=1)
     optimizer: Literal["adam", "sgd"] = "adam"
-    lr: float = Field(1e-3, gt=0)
-    momentum: float = Field(0.9, ge=0, lt=1)  # Adam's beta1.
-    weight_decay: float = Field(0.0, ge=0)
+    lr: float = Field(default=1e-3, gt=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's beta1.
+    weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["linear", "cosine", "constant"] = "linear"
     # The share of the epochs after which the linear schedule starts to fall.
-    decay_from: float = Field(0.4, ge=0, lt=1)
+    decay_from: float = Field(default=0.4, ge=0, lt=1)
     augment: bool = False
     normalise: bool = False
-    val_fraction: float = Field(0.1, ge=0, lt=1)
+    val_fraction: float = Field(default=0.1, ge=0, lt=1)
 
     def schedule_at(self, epoch: int) -> tuple[float, float]:
         """The learning rate and momentum in `epoch`, counted from 0."""

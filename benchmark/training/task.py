@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -34,6 +35,8 @@ class _AtPrecision(nn.Module):
 class TrainingTask:
     """Implements `dat_bench.methods.Task`. A privilege that was not declared is not held."""
 
+    _optimizer_class = Optimizer
+
     def __init__(
         self,
         samples: Samples,
@@ -52,7 +55,7 @@ class TrainingTask:
         self._seed = seed
         self._noise_rate = noise_rate
         self._trusted = trusted
-        self._optimizer = Optimizer(recipe)
+        self._optimizer = self._optimizer_class(recipe)
         self._parameters: dict[tuple[nn.Module, ...], list[Tensor]] = {}
         self.start_epoch(0)
 
@@ -86,13 +89,11 @@ class TrainingTask:
         return module
 
     def _prepare(self, module: nn.Module) -> nn.Module:
-        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module.to(memory_format=torch.channels_last)
         return _AtPrecision(module, self._samples.scaling.dtype)
 
     def batches(self, among: Tensor | None = None) -> Iterator[Batch]:
-        batches = shuffled_batches(
-            self._samples, among, self._recipe.batch_size, self._recipe.augment, self._main_order
-        )
+        batches = self._pass(self._samples, among, self._main_order)
         return islice(batches, self._recipe.max_batches)
 
     def stream(self, among: Tensor | None = None) -> Iterator[Batch]:
@@ -104,9 +105,13 @@ class TrainingTask:
         return self._endless(self._trusted, None)
 
     def _endless(self, samples: Samples, among: Tensor | None) -> Iterator[Batch]:
-        size, augment = self._recipe.batch_size, self._recipe.augment
         while len(samples if among is None else among) >= SMALLEST_BATCH:
-            yield from shuffled_batches(samples, among, size, augment, self._side_order)
+            yield from self._pass(samples, among, self._side_order)
+
+    def _pass(
+        self, samples: Samples, among: Tensor | None, rng: np.random.Generator
+    ) -> Iterator[Batch]:
+        return shuffled_batches(samples, among, self._recipe.batch_size, self._recipe.augment, rng)
 
     def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
         if modules not in self._parameters:

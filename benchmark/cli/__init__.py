@@ -1,0 +1,44 @@
+"""The command line. Commands import what they need when called, so that `--help` is instant."""
+
+from typing import Any
+
+import click
+
+import dat_bench
+from dat_bench.cli.listing import list_command
+from dat_bench.cli.report import report_command
+from dat_bench.cli.run import run_command
+from dat_bench.cli.speed import speed_command
+from dat_bench.errors import UsageError
+
+
+class _OneLineError(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            raise _OneLineError(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run_command, report_command, list_command, speed_command],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(dat_bench.__version__, prog_name="dat-bench")
+def main() -> None:
+    """Compare methods for learning with noisy labels.
+
+    \b
+    Start with:
+      dat-bench run --methods dat,ce --noise sym:0.2,0.5
+      dat-bench report
+    """

@@ -1,0 +1,67 @@
+"""`dat-bench list`."""
+
+import inspect
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from dat_bench.training.recipes import Recipe
+
+
+def describe_recipe(recipe: "Recipe") -> str:
+    parts = [
+        f"{recipe.backbone} with a {recipe.head} head",
+        f"{recipe.epochs} epochs",
+        f"{recipe.optimizer} at {recipe.lr:g} ({recipe.schedule} schedule)",
+        f"batches of {recipe.batch_size}",
+        "crop and flip" if recipe.augment else "no augmentation",
+        f"{100 * recipe.val_fraction:g}% for validation",
+    ]
+    return ", ".join(parts)
+
+
+def _summary(documented: object) -> str:
+    return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
+
+
+def _methods() -> Iterator[tuple[str, str]]:
+    from dat_bench.methods import METHODS
+    from dat_bench.methods.settings import declared_settings
+    from dat_bench.store.rows import as_words
+
+    for name, method in sorted(METHODS.items()):
+        yield name, _summary(method)
+        for key, setting in declared_settings(method).items():
+            under_sgd = "" if setting.sgd is None else f" (default under SGD: {setting.sgd})"
+            yield f"  {as_words({key: setting.default})}", setting.help + under_sgd
+
+
+@click.command("list")
+def list_command() -> None:
+    """Show the methods with their settings, data sets, noise types, backbones and recipes."""
+    from dat_bench.data.noise import NOISE_TYPES
+    from dat_bench.data.sources import DATASETS
+    from dat_bench.training.backbones import BACKBONES
+    from dat_bench.training.recipes import RECIPES
+
+    sections = {
+        "Methods (--methods), with their settings (--set METHOD.NAME=VALUE)": list(_methods()),
+        "Data sets (--datasets)": [
+            (name, f"{each.summary}; recipe {each.recipe}") for name, each in DATASETS.items()
+        ],
+        "Noise types (--noise TYPE:RATES)": [
+            (name, _summary(each)) for name, each in NOISE_TYPES.items()
+        ],
+        "Backbones (--backbone)": [(name, each.summary) for name, each in BACKBONES.items()],
+        "Recipes (--recipe)": [
+            (name, f"{each.summary}: {describe_recipe(each.recipe)}")
+            for name, each in RECIPES.items()
+        ],
+    }
+    page = click.get_current_context().make_formatter()
+    for heading, rows in sections.items():
+        with page.section(heading):
+            page.write_dl(rows)
+    click.echo(page.getvalue(), nl=False)

@@ -1,0 +1,22 @@
+"""`dat-bench report`."""
+
+import click
+
+
+@click.command("report")
+@click.argument("results", nargs=-1)
+@click.option("--out", default="reports", show_default=True, metavar="DIR")
+@click.option(
+    "--oracle", is_flag=True, help="Add the best test epoch, which peeks at the test set."
+)
+@click.option("--noisy-val", is_flag=True, help="Add the validation score to choose settings by.")
+def report_command(results: tuple[str, ...], out: str, oracle: bool, noisy_val: bool) -> None:
+    """Turn RESULTS folders (default: results) into tables and plots."""
+    from dat_bench.report.terminal import print_tables
+    from dat_bench.report.write import write_report
+
+    report = write_report(*results, out=out, oracle=oracle, noisy_val=noisy_val)
+    print_tables(report.tables)
+    click.echo("\nWrote:", err=True)
+    for path in report.files:
+        click.echo(f"  {path}", err=True)

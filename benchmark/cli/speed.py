@@ -1,0 +1,52 @@
+"""`dat-bench speed`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+_LINE = "{:<16} {:<18} {:>7} {:>10} {:>10} {:>6} {:>8}  {}"
+_HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "peak MB")
+
+
+@click.command("speed")
+@click.option("--backbones", metavar="A,B", help="[default: each, with ce]")
+@click.option("--methods", metavar="A,B", help="[default: each, on small-cnn]")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 600),
+    default=2.0,
+    show_default=True,
+    help="How long to time each one.",
+)
+@click.option("--devices", metavar="cpu|N", help="[default: the first GPU, else the CPU]")
+@click.option("--precision", metavar="auto|fp32|bf16", help="The baseline is always fp32.")
+@click.option("--execution", metavar="eager|compile|graph", help="The baseline is always eager.")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Also write a CSV file."
+)
+def speed_command(out: Path | None, **options: Any) -> None:
+    """Time training steps beside plain PyTorch (DataLoader, per-sample transforms, float32)."""
+    from dat_bench.speed.measure import speed_rows
+    from dat_bench.store.files import write_csv
+
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    rows: list[dict[str, Any]] = []
+    for row in speed_rows(**options):
+        if not rows:
+            click.echo(f"On {row['device']} in {row['precision']}, {row['execution']}.")
+            click.echo(_LINE.format(*_HEADER, "share of matrix rate"))
+        rows.append(row)
+        click.echo(
+            _LINE.format(
+                *(row[name] for name in _HEADER[:3]),
+                f"{row['images_per_second']:,.0f}",
+                f"{row['baseline_images_per_second']:,.0f}",
+                f"{row['ratio']:.1f}x",
+                f"{row['peak_mb']:,.0f}",
+                f"{row['matrix_share']:.0%} of {row['matrix_gflops']:,.0f} GFLOP/s",
+            )
+        )
+    if out:
+        write_csv(out, rows)

@@ -1,0 +1,1 @@
+"""Stored results as tables and figures. Imports no torch."""

@@ -1,0 +1,52 @@
+"""Tables on a terminal, or as plain text in a pipe."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console
+from rich.table import Column
+from rich.table import Table as RichTable
+
+from dat_bench.report.tables import Table
+
+_PIPE_WIDTH = 10_000
+_COLUMN_GAP = 3
+
+
+def print_tables(tables: list[Table]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    for table, following in zip(tables, [*tables[1:], None], strict=True):
+        if table is next(each for each in tables if each.title == table.title):
+            console.print(f"\n{table.title}", style="bold")
+        console.print(f"\n{table.heading}")
+        for columns in _pages(table, console.width):
+            heads = (
+                Column(table.header[at], justify="left" if at < table.stubs else "right")
+                for at in columns
+            )
+            page = RichTable(*heads, box=box.SIMPLE_HEAD, show_edge=False)
+            for column in page.columns:
+                column.overflow = "fold"
+            for row in table.rows:
+                page.add_row(*(row[at] for at in columns))
+            console.print(page)
+        # Tables that share their notes get them once.
+        if following is None or (following.title, following.notes) != (table.title, table.notes):
+            console.print("\n".join(table.notes), style="dim")
+
+
+def _pages(table: Table, width: int) -> Iterator[list[int]]:
+    """Groups of columns that fit the width, each led by the columns that name a row."""
+    columns = zip(table.header, *table.rows, strict=True)
+    widths = [max(map(len, column)) + _COLUMN_GAP for column in columns]
+    stubs = list(range(table.stubs))
+    page: list[int] = []
+    for at in range(table.stubs, len(widths)):
+        if page and sum(widths[each] for each in [*stubs, *page, at]) > width:
+            yield stubs + page
+            page = []
+        page.append(at)
+    if page:
+        yield stubs + page

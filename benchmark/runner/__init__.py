@@ -1,0 +1,1 @@
+"""From an experiment to run specs, and their execution."""

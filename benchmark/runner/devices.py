@@ -1,0 +1,68 @@
+"""The machine: which devices get workers, and the precision and threads that suit them."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import joblib
+import torch
+
+from dat_bench.errors import UsageError
+from dat_bench.training.backbones import BACKBONES
+from dat_bench.training.spec import Precision
+
+# Workers that share a card. A small network leaves most of it idle.
+_PER_CARD_LIGHT, _PER_CARD_HEAVY = 4, 2
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Machine:
+    devices: list[str]
+    cores: int
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.devices == ["cpu"]
+
+    def best_precision(self) -> Precision:
+        """bfloat16 only where it is native: emulated, it is slower than float32."""
+        if self.on_cpu:
+            native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        else:
+            native = all(torch.cuda.get_device_capability(each)[0] >= 8 for each in self.devices)
+        return "bf16" if native else "fp32"
+
+    def threads(self, backbone: str) -> int:
+        """Threads change rounding, so they depend on the backbone and the machine alone."""
+        if self.on_cpu and BACKBONES[backbone].heavy:
+            return self.cores // math.ceil(self.cores / _MOST_THREADS)
+        return 1
+
+    def slots(self, backbones: set[str], jobs: int | None) -> list[str]:
+        """The device of each worker."""
+        if self.on_cpu:
+            room = self.cores // min(map(self.threads, backbones), default=1)
+            return ["cpu"] * min(jobs or room, room)
+        heavy = any(BACKBONES[each].heavy for each in backbones)
+        cards = len(self.devices)
+        usual = cards * (_PER_CARD_HEAVY if heavy else _PER_CARD_LIGHT)
+        count = jobs or max(cards, min(usual, self.cores))
+        return [self.devices[number % cards] for number in range(count)]
+
+
+def find_machine(asked: list[str]) -> Machine:
+    """`asked` is `auto`, `cpu`, `cuda`, or cards as torch numbers them (`0`, `cuda:1`)."""
+    cores, names = joblib.cpu_count(), [each.lower() for each in asked]
+    if names == ["cpu"]:
+        return Machine(["cpu"], cores)
+    # torch counts only the cards that CUDA_VISIBLE_DEVICES shows.
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    visible = [f"cuda:{index}" for index in range(count)]
+    if names == ["auto"] or (visible and names in (["cuda"], ["gpu"])):
+        return Machine(visible or ["cpu"], cores)
+    cards = [re.sub(r"^(\d+)$", r"cuda:\1", name) for name in names]
+    if not set(cards) <= set(visible):
+        seen = f"or some of {', '.join(visible)}" if visible else "since no GPU is visible"
+        raise UsageError(f"Bad devices {','.join(asked)!r}: give auto or cpu, {seen}.")
+    return Machine(list(dict.fromkeys(cards)), cores)

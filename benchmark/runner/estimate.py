@@ -1,0 +1,64 @@
+"""A grid's time, from a few timed steps of each kind of run."""
+
+import heapq
+import time
+from collections.abc import Hashable
+from dataclasses import replace
+
+from dat_bench.data.dataset import Dataset
+from dat_bench.errors import UsageError
+from dat_bench.runner.job import Job
+from dat_bench.runner.plan import Plan
+from dat_bench.runner.pool import Crash, Pool
+from dat_bench.runner.progress import describe
+from dat_bench.runner.worker import Worker
+from dat_bench.training.scoring import accuracy
+from dat_bench.training.setup import set_up
+from dat_bench.training.timing import seconds_per_step
+
+_SCORED_SAMPLES = 256
+
+
+def _kind(job: Job) -> Hashable:
+    """Runs that differ only in noise, seed or a number take the same time."""
+    spec = job.spec
+    choices = tuple(each for each in spec.settings.values() if isinstance(each, str | bool))
+    shape = (spec.dataset, spec.subset, spec.trusted, spec.recipe, spec.precision, spec.execution)
+    return (*shape, spec.method, choices)
+
+
+def _time_run(job: Job, dataset: Dataset, worker: Worker) -> float:
+    run = set_up(job.spec, job.method, dataset, worker.device)
+    step = seconds_per_step(run, budget=0.3)
+    steps = sum(1 for _ in run.method.steps(0))
+
+    run.task.modules.eval()
+    test = run.scorer.test
+    some = replace(test, rows=test.rows[:_SCORED_SAMPLES], labels=test.labels[:_SCORED_SAMPLES])
+    accuracy(run.method.predictors(), some)  # The first call sets kernels up.
+    started = time.perf_counter()
+    accuracy(run.method.predictors(), some)
+    scored = len(test) + len(run.scorer.val) + len(run.scorer.mislabelled)
+    scoring = (time.perf_counter() - started) * scored / len(some)
+    return job.spec.recipe.epochs * (steps * step + scoring)
+
+
+def estimate_seconds(plan: Plan) -> float:
+    """Wall time for the pending runs, without diagnostics."""
+    probes = {_kind(job): job for job in plan.pending}
+    seconds = {}
+    with Pool(plan.machine, plan.slots, plan.datasets) as pool:
+        for job, outcome in pool.map(_time_run, probes.values()):
+            if isinstance(outcome, Crash):
+                raise UsageError(f"Could not time {describe(job)}: {outcome.reason}")
+            seconds[_kind(job)] = outcome
+    # Deal the runs out to cores, or to the workers on cards, as the pool will.
+    free_at = [0.0] * min(
+        plan.machine.cores if plan.machine.on_cpu else len(plan.slots),
+        len(plan.slots) * max(job.threads for job in plan.pending),
+    )
+    for job in plan.pending:
+        start = max(heapq.heappop(free_at) for _ in range(job.threads))
+        for _ in range(job.threads):
+            heapq.heappush(free_at, start + seconds[_kind(job)])
+    return max(free_at)

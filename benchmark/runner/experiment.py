@@ -1,0 +1,126 @@
+"""An experiment as the user states it: flags, keyword arguments or a TOML file."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from dat_bench.errors import UsageError, explained, match_name
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _words(value: Any) -> list[Any]:
+    """`"a, b"` and `["a", "b"]` mean the same."""
+    parts = [each.split(",") if isinstance(each, str) else [each] for each in _listed(value)]
+    words = [word.strip() if isinstance(word, str) else word for part in parts for word in part]
+    return [word for word in words if word != ""]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_words), Field(min_length=1)]
+
+
+class Grid(BaseModel, extra="forbid", frozen=True):
+    """Every combination of data set, noise, method, setting and seed."""
+
+    methods: Names = ["ce", "gce", "coteaching", "dat"]
+    datasets: Names = ["digits"]
+    noise: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = ["sym:0.2,0.5"]
+    seeds: int = Field(3, ge=1)
+    first_seed: int = Field(0, ge=0, lt=2**31)
+    recipe: str | None = None
+    backbone: str | None = None
+    epochs: int | None = None
+    val_fraction: float | None = None
+    subset: int | None = Field(None, ge=1)
+    trusted: int = Field(0, ge=0)
+    # (method or "recipe", setting) -> the values to run.
+    set: dict[tuple[str, str], list[Any]] = {}
+    precision: Annotated[Literal["auto", "fp32", "bf16"], BeforeValidator(_lower)] = "auto"
+    execution: Annotated[Literal["eager", "compile", "graph"], BeforeValidator(_lower)] = "eager"
+    divergence: bool = False
+    features: bool = False
+
+
+class Resources(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+    """Where the work is done and kept."""
+
+    jobs: int | None = Field(None, ge=1)
+    devices: Names = ["auto"]
+    data_dir: Path | None = None
+    out: Path = Path("results")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    grids: list[Grid]
+    resources: Resources
+    # The methods that the caller, and not a file, gave settings for. Each must be run.
+    adjusted: set[str]
+
+
+def read_experiment(config: str | Path | None = None, **options: Any) -> Experiment:
+    """`options` win over each [[grid]] of the file, which wins over the file's top level."""
+    known = [*Grid.model_fields, *Resources.model_fields]
+    given = _spelled({name: value for name, value in options.items() if value is not None}, known)
+    top = _spelled(_read_toml(Path(config)) if config else {}, [*known, "grid"])
+    tables = top.pop("grid", None) or [{}]
+    grids = []
+    with explained():
+        for table in [tables] if isinstance(tables, dict) else _listed(tables):
+            if not isinstance(table, dict):
+                raise UsageError("`grid` must be written as [[grid]] tables.")
+            layers = [top, _spelled(table, Grid.model_fields), given]
+            merged = {name: value for layer in layers for name, value in layer.items()}
+            merged["set"] = {k: v for layer in layers for k, v in layer.get("set", {}).items()}
+            grids.append(Grid(**_only(merged, Grid)))
+        resources = Resources(**_only(top | given, Resources))
+    return Experiment(grids, resources, {owner for owner, _ in given.get("set", {})})
+
+
+def _only(values: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in model.model_fields}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from None
+
+
+def _spelled(values: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    spelled = {match_name("option", name, known): value for name, value in values.items()}
+    if "set" in spelled:
+        spelled["set"] = _assignments(spelled["set"])
+    return spelled
+
+
+def _assignments(given: Any) -> dict[tuple[str, str], list[Any]]:
+    """Read `["dat.beta=5,15"]`, `{"dat.beta": [5, 15]}` or `{"dat": {"beta": [5, 15]}}`."""
+    pairs: list[tuple[str, Any]] = []
+    if isinstance(given, Mapping):
+        for owner, inner in given.items():
+            nested = isinstance(inner, Mapping)
+            pairs += [(f"{owner}.{k}", v) for k, v in inner.items()] if nested else [(owner, inner)]
+    else:
+        pairs += [str(text).partition("=")[::2] for text in _listed(given)]
+    found = {}
+    for key, value in pairs:
+        owner, _, name = key.strip().partition(".")
+        values = [_lower(each) for each in _words(value)]
+        if not (owner and name and values):
+            raise UsageError(f"Bad setting {key!r}: write it as in --set dat.beta=15.")
+        found[owner, name] = [None if each == "none" else each for each in values]
+    return found

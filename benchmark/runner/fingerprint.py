@@ -1,0 +1,67 @@
+"""A hash of a method's code, so that an edited method never gets a stale result."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from importlib.util import resolve_name
+from pathlib import Path
+from types import ModuleType
+
+from dat_bench.errors import UsageError
+from dat_bench.hashing import digest
+from dat_bench.methods import Method
+
+# The engine's side of the contract, which `PROTOCOL` covers.
+_ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry", ".settings")}
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+
+
+def method_fingerprint(method: type[Method]) -> str:
+    """Covers its file, its base classes' files, and what they import from their own folders."""
+    todo = [base.__module__ for base in method.__mro__ if issubclass(base, Method)]
+    sources: dict[str, str] = {}
+    while todo:
+        name = todo.pop()
+        if name in sources or name in _ENGINE:
+            continue
+        module = sys.modules.get(name)
+        path = _file_of(module)
+        if module is None or path is None:
+            raise UsageError(
+                f"Define the method {method.name!r} in a .py file and import it, so that "
+                "results can be tied to its code."
+            )
+        tree = ast.parse(path.read_bytes())
+        sources[name] = _without_prose(tree)
+        todo += [each for each in _imports(tree, module) if _is_beside(each, path)]
+    return digest(sorted(sources.values()), 8)
+
+
+def _file_of(module: ModuleType | None) -> Path | None:
+    path = Path(getattr(module, "__file__", None) or "")
+    return path if path.suffix == ".py" and path.is_file() else None
+
+
+def _is_beside(name: str, importer: Path) -> bool:
+    path = _file_of(sys.modules.get(name))
+    if path is None or not path.is_relative_to(importer.parent):
+        return False
+    # A virtual environment inside the user's folder is not the user's code.
+    return "site-packages" not in path.relative_to(importer.parent).parts
+
+
+def _imports(tree: ast.Module, module: ModuleType) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            yield from (source, *(f"{source}.{alias.name}" for alias in node.names))
+
+
+def _without_prose(tree: ast.Module) -> str:
+    """Comments, docstrings and layout do not change a result."""
+    for node in ast.walk(tree):
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:] or [ast.Pass()]
+    return ast.unparse(tree)

@@ -1,0 +1,1 @@
+"""The engine timed beside plain PyTorch."""

@@ -1,0 +1,92 @@
+"""The method contract served as a usual script would: the yardstick for the engine's speed."""
+
+import multiprocessing
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torchvision import transforms
+
+from dat_bench.methods import Batch
+from dat_bench.training.batches import CROP_PADDING, Samples
+from dat_bench.training.optimizer import Optimizer
+from dat_bench.training.recipes import Recipe
+from dat_bench.training.task import TrainingTask
+
+_LOADERS_FOR_A_GPU = 4
+
+
+@dataclass(frozen=True)
+class _LoadedBatch:
+    indices: Tensor
+    inputs: Tensor
+    labels: Tensor
+
+
+class _Pictures(Dataset[tuple[int, Tensor, int]]):
+    """One PIL image at a time, through torchvision's transforms."""
+
+    def __init__(self, samples: Samples, augment: bool) -> None:
+        self._images = samples.stored[samples.rows].squeeze(-1).cpu().numpy()
+        self._labels = samples.labels.tolist()
+        crop = transforms.RandomCrop(self._images.shape[1:3], padding=CROP_PADDING)
+        weak = [crop, transforms.RandomHorizontalFlip()] if augment else []
+        self._transform = transforms.Compose([*weak, transforms.ToTensor()])
+
+    def __getitem__(self, index: int) -> tuple[int, Tensor, int]:
+        return index, self._transform(Image.fromarray(self._images[index])), self._labels[index]
+
+
+class _PlainOptimizer(Optimizer):
+    """A torch.optim.Adam, as it comes, for each group of parameters that moves together."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe)
+        self._groups: dict[int, torch.optim.Optimizer] = {}
+
+    def descend(self, loss: Tensor, parameters: list[Tensor]) -> None:
+        if id(parameters) not in self._groups:
+            self._groups[id(parameters)] = torch.optim.Adam(parameters, lr=self._recipe.lr)
+        optimizer = self._groups[id(parameters)]
+        optimizer.zero_grad()
+        loss.backward(inputs=parameters)
+        optimizer.step()
+
+
+class PlainTask(TrainingTask):
+    """A DataLoader, per-sample transforms, torch.optim.Adam, NCHW and float32, eagerly."""
+
+    _optimizer_class = _PlainOptimizer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._pictures: dict[Samples, _Pictures] = {}
+
+    def _prepare(self, module: nn.Module) -> nn.Module:
+        return module
+
+    def _pass(
+        self, samples: Samples, among: Tensor | None, rng: np.random.Generator
+    ) -> Iterator[Batch]:
+        if samples not in self._pictures:
+            self._pictures[samples] = _Pictures(samples, self._recipe.augment)
+        order = rng.permutation(len(samples) if among is None else among.cpu().numpy()).tolist()
+        device = samples.rows.device
+        # On a CPU, loader processes would take their cores from the training.
+        loaders = min(_LOADERS_FOR_A_GPU, joblib.cpu_count() - 1) if device.type == "cuda" else 0
+        loader = DataLoader(
+            self._pictures[samples],
+            batch_size=min(self._recipe.batch_size, max(2, len(order))),
+            sampler=order,
+            drop_last=True,
+            num_workers=loaders,
+            multiprocessing_context=multiprocessing.get_all_start_methods()[0] if loaders else None,
+        )
+        for tensors in loader:
+            yield _LoadedBatch(*(each.to(device) for each in tensors))

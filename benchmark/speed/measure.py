@@ -1,0 +1,107 @@
+"""Training speed of backbones and methods, beside the plain baseline."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dat_bench.data.dataset import Dataset
+from dat_bench.errors import UsageError, match_name
+from dat_bench.methods import METHODS
+from dat_bench.runner.experiment import Experiment, read_experiment
+from dat_bench.runner.job import Job
+from dat_bench.runner.plan import make_plan
+from dat_bench.runner.pool import Crash, Pool
+from dat_bench.runner.worker import Worker
+from dat_bench.speed.probes import matrix_rate, time_baseline, time_engine
+from dat_bench.training.backbones import BACKBONES
+
+T = TypeVar("T")
+
+_SHAPES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3)}
+_SAMPLES = 20_000
+_METHODS_RUN_ON = "small-cnn"
+
+
+def _random_pictures(name: str, _: Path | None) -> Dataset:
+    """Speed does not depend on the pixels, so nothing needs downloading."""
+    rng = np.random.default_rng(0)
+    inputs = rng.integers(256, size=(_SAMPLES, *_SHAPES[name]), dtype=np.uint8)
+    labels = rng.integers(10, size=_SAMPLES)
+    return Dataset(name, inputs, labels, inputs[:10].copy(), labels[:10].copy(), 10)
+
+
+def _experiment(backbones: str | None, methods: str | None, options: dict[str, Any]) -> Experiment:
+    if backbones or methods:
+        names = (backbones or _METHODS_RUN_ON).split(",")
+        pairs = [(match_name("backbone", each, BACKBONES), methods or "ce") for each in names]
+    else:
+        pairs = [(each, "ce") for each in BACKBONES] + [(_METHODS_RUN_ON, ",".join(METHODS))]
+    experiments = [
+        read_experiment(
+            backbone=backbone,
+            methods=entrants,
+            datasets="cifar10" if "resnet" in backbone else "mnist",
+            recipe="mnist",
+            set={"recipe.augment": "resnet" in backbone},
+            noise="sym:0.5",
+            seeds=1,
+            trusted=1000,
+            **options,
+        )
+        for backbone, entrants in pairs
+    ]
+    return Experiment([each.grids[0] for each in experiments], experiments[0].resources, set())
+
+
+def _ask(pool: Pool, probe: Callable[[Job, Dataset, Worker], T], job: Job) -> T:
+    [(_, answer)] = pool.map(probe, [job])
+    if isinstance(answer, Crash):
+        raise UsageError(
+            f"Could not time {job.spec.method} on {job.spec.recipe.backbone}: {answer.reason}"
+        )
+    return answer
+
+
+def speed_rows(
+    backbones: str | None = None,
+    methods: str | None = None,
+    seconds: float = 2.0,
+    devices: str | None = None,
+    precision: str | None = None,
+    execution: str | None = None,
+) -> Iterator[dict[str, Any]]:
+    options = {"devices": devices, "precision": precision, "execution": execution}
+    plan = make_plan(_experiment(backbones, methods, options), _random_pictures)
+    pool = partial(Pool, plan.machine, plan.machine.devices[:1], plan.datasets)
+    rates: dict[int, float] = {}
+    with pool(environment={}) as plain:
+        for job in plan.jobs:
+            with pool() as fresh:  # A process of its own, so that the peak memory is this job's.
+                engine = _ask(fresh, partial(time_engine, seconds=seconds), job)
+                if job.threads not in rates:
+                    rates[job.threads] = _ask(fresh, matrix_rate, job)
+            baseline = _ask(plain, partial(time_baseline, seconds=seconds), job)
+            batch = job.spec.recipe.batch_size
+            yield {
+                "backbone": job.spec.recipe.backbone,
+                "method": job.spec.method,
+                "device": plan.machine.devices[0],
+                "threads": job.threads,
+                "precision": job.spec.precision,
+                "execution": job.spec.execution,
+                "images_per_second": batch / engine["step"],
+                "baseline_images_per_second": batch / baseline,
+                "ratio": baseline / engine["step"],
+                "peak_mb": engine["peak_bytes"] / 1e6,
+                "matrix_gflops": rates[job.threads] / 1e9,
+                "matrix_share": engine["flops_per_second"] / rates[job.threads],
+            }
+
+
+def measure_speed(**options: Any) -> pd.DataFrame:
+    """One row for each backbone and method. `options` are the flags of `dat-bench speed`."""
+    return pd.DataFrame(speed_rows(**options))

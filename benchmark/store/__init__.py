@@ -1,0 +1,1 @@
+"""The result files. No other code knows their format."""

@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import make_record
+
+from dat_bench.report.comparisons import comparisons_of
+from dat_bench.report.formats import as_latex, as_markdown
+from dat_bench.report.tables import LAST, VALIDATION, Table, tables_of
+from dat_bench.report.terminal import _pages
+from dat_bench.store.folder import ResultsFolder
+from dat_bench.store.frames import runs_frame
+
+
+def tables(*records, measure=LAST):
+    return [t for each in comparisons_of(runs_frame(records)) for t in tables_of(each, [measure])]
+
+
+def respecified(record, **changes):
+    return record.model_copy(update={"spec": record.spec.model_copy(update=changes)})
+
+
+def store(*records):
+    folder = ResultsFolder("results")
+    folder.create()
+    for record in records:
+        folder.save(record)
+
+
+def test_cells_show_mean_sd_n_failures_and_gaps():
+    [table] = tables(
+        *(make_record(test_acc=[0, acc], seed=seed) for seed, acc in enumerate([50, 52, 57])),
+        make_record(seed=3, fields={"status": "failed"}),
+        make_record(noise=("clean",)),
+        make_record("coteaching", fields={"privileges": ["noise_rate"]}),
+        make_record("dat-clean", fields={"privileges": ["trusted"], "status": "failed"}),
+    )
+    assert table.header == ["method", "clean", "sym 0.3"]
+    assert table.rows == [
+        ["ce", "60.0 (1)", "53.0 ± 3.6 (3, 1 failed)"],
+        ["coteaching†", "–", "60.0 (1)"],
+        ["dat-clean‡", "–", "1 failed"],
+    ]
+    for note in (
+        "told the true noise rate",
+        "clean labels",
+        "2 of 7 runs failed",
+        "different seeds",
+    ):
+        assert note in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        make_record(lr=0.1),
+        make_record(subset=100),
+        make_record(trusted=5),
+        make_record(val_fraction=0.3),
+        respecified(make_record(), data_fingerprint="1"),
+        respecified(make_record(), protocol=0),
+    ],
+)
+def test_unlike_recipes_or_data_get_tables_of_their_own(other):
+    first, second = tables(make_record(seed=1), other)
+    assert first.title != second.title
+
+
+@pytest.mark.parametrize(
+    ("other", "labels"),
+    [
+        (make_record(settings={"q": 0.5}), ["ce", "ce (q=0.5)"]),
+        (make_record(precision="bf16"), ["ce (bf16)", "ce (fp32)"]),
+        (respecified(make_record(), method_code="1"), ["ce (m0)", "ce (m1)"]),
+    ],
+)
+def test_unlike_settings_or_code_get_rows_of_their_own(other, labels):
+    [table] = tables(make_record(seed=1), other)
+    assert table.rows == [[label, "60.0 (1)"] for label in labels]
+
+
+def test_without_a_validation_split_its_table_says_so():
+    [table] = tables(make_record(val_acc=[None, None], val_fraction=0), measure=VALIDATION)
+    assert (table.rows, table.notes) == ([], ["No validation split."])
+
+
+def test_the_oracle_appears_only_on_request(cli):
+    store(make_record(test_acc=[70, 99, 60], val_acc=[5, 4, 3]))
+    output = cli("report").output
+    assert "60.0" in output.split('rule "last"')[1].split("rule")[0]
+    assert "70.0" in output.split('rule "validation"')[1]
+    for text in (output, *(each.read_text() for each in Path("reports").glob("tables.*"))):
+        assert "oracle" not in text
+        assert "99.0" not in text
+    assert "99.0" in cli("report --oracle").output.split("peeks at the test set")[1]
+    means = pd.read_csv("reports/tables.csv", index_col="measure")["mean"]
+    assert means.to_dict() == {"last": 60, "validation": 70, "oracle": 99, "seconds": 1}
+
+
+def test_a_report_of_failures_alone_has_tables_and_no_figures(cli):
+    store(make_record(fields={"status": "failed", "curves": {}, "environment": {}}))
+    assert "1 failed" in cli("report").output
+    assert {each.stem for each in Path("reports").iterdir()} == {"tables"}
+
+
+def test_no_results_is_one_clear_line(cli):
+    result = cli("report")
+    assert (result.exit_code, result.output[:28]) == (2, "Error: No results in results")
+
+
+def test_awkward_names_stay_text(cli):
+    name = r"[b]a_b|$\input{x}$%<i>"
+    table = Table("t", "h", ["method", "x"], [[name, "1 ± 2"]], [])
+    assert (
+        r"{[}b{]}a\_b\textbar{}\$\textbackslash{}input\{x\}\$\%\textless{}i\textgreater{} & 1 $\pm$"
+        in as_latex([table])
+    )
+    assert r"| \[b\]a_b\|\$\\input{x}\$%\<i\> |" in as_markdown([table])
+    store(make_record(settings={"note": name}))
+    assert name in cli("report").output
+
+
+def test_a_wide_table_is_split_and_never_cut():
+    table = Table("t", "h", ["method", *"abcde"], [["ce", *["x" * 17] * 5]], [])
+    assert list(_pages(table, 50)) == [[0, 1, 2], [0, 3, 4], [0, 5]]

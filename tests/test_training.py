@@ -1,0 +1,142 @@
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import blobs, make_run, trained, weights
+from torch import nn
+
+from dat_bench.data.splits import make_split
+from dat_bench.training.backbones import BACKBONES, build_head, forward_flops
+from dat_bench.training.batches import crop_and_flip
+from dat_bench.training.loop import train
+from dat_bench.training.optimizer import Optimizer
+from dat_bench.training.recipes import RECIPES, Recipe
+from dat_bench.training.scoring import Diverged
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_backbones_take_their_smallest_images_and_cifar(name):
+    backbone = BACKBONES[name]
+    side = backbone.smallest_side or 1
+    for shape in ((1, side, side), (3, 32, 32)):
+        assert backbone.build(shape)(torch.rand(2, *shape)).shape == (2, backbone.features)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "count"),
+    [
+        ("plain-mlp", (1, 28, 28), 784 * 256 + 256 + 2570),
+        # torchvision's 11,689,512, with a 3x3 stem and 10 classes.
+        ("resnet18", (3, 32, 32), 11_689_512 - 64 * 3 * (49 - 9) - 990 * 513),
+    ],
+)
+def test_parameter_counts(name, shape, count):
+    head = build_head("linear", BACKBONES[name].features, 10)
+    assert len(weights(nn.Sequential(BACKBONES[name].build(shape), head))) == count
+
+
+def test_flops():
+    assert forward_flops("mlp", (1, 8, 8)) == 2 * (64 * 256 + 256 * 128)
+
+
+def test_the_dat_authors_schedule():
+    recipe = RECIPES["dat-paper"].recipe
+    expected = {0: (1e-3, 0.9), 79: (1e-3, 0.9), 80: (1e-3, 0.1), 140: (5e-4, 0.1)}
+    for epoch, values in (expected | {199: (1e-3 / 120, 0.1)}).items():
+        assert recipe.schedule_at(epoch) == pytest.approx(values)
+    assert RECIPES["cifar"].recipe.schedule_at(60) == pytest.approx((0.01, 0.9))
+
+
+@pytest.mark.parametrize("kind", ["adam", "sgd"])
+def test_the_fused_optimiser_matches_torchs_plain_one(kind):
+    torch.manual_seed(0)
+    recipe = Recipe(backbone="mlp", epochs=4, optimizer=kind, lr=0.01, weight_decay=0.1)
+    plain = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.Conv2d(4, 2, 2))
+    fused = copy.deepcopy(plain).to(memory_format=torch.channels_last)
+    ours = Optimizer(recipe)
+    theirs = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[kind](plain.parameters())
+    for epoch in range(4):
+        lr, momentum = recipe.schedule_at(epoch)
+        theirs.param_groups[0].update(
+            lr=lr, weight_decay=0.1, momentum=momentum, betas=(momentum, 0.999)
+        )
+        ours.start_epoch(epoch)
+        for moving in (slice(1), slice(None)):  # Some parameters get steps that others miss.
+            inputs = torch.rand(5, 3, 6, 6)
+            ours.descend(fused(inputs).square().mean(), list(fused[moving].parameters()))
+            plain(inputs).square().mean().backward(inputs=list(plain[moving].parameters()))
+            theirs.step()
+            theirs.zero_grad()
+    torch.testing.assert_close(weights(fused), weights(plain))
+
+
+def test_each_image_gets_its_own_shift_and_mirror():
+    torch.manual_seed(0)
+    image = torch.randint(1, 256, (10, 12, 3), dtype=torch.uint8)
+    padded = F.pad(image, (0, 0, 4, 4, 4, 4))
+    crops = [padded[y : y + 10, x : x + 12] for y in range(9) for x in range(9)]
+    possible = {each.numpy().tobytes() for crop in crops for each in (crop, crop.flip(1))}
+    drawn = crop_and_flip(image.expand(3000, -1, -1, -1))
+    assert {each.numpy().tobytes() for each in drawn} == possible
+
+
+def test_batches_hold_the_given_labels_of_the_training_split_once_an_epoch():
+    dataset = blobs(shape=(8, 8, 3))
+    run = make_run(dataset=dataset)
+    split = make_split(dataset.train_labels, 0, None, 0.1, 20)
+    given = run.spec.noise.corrupt(dataset, 0)
+    batches = list(run.task.batches())
+    assert sorted(torch.cat([each.indices for each in batches]).tolist()) == list(range(160))
+    for batch in batches:
+        rows = split.train[batch.indices]
+        assert batch.inputs.is_contiguous(memory_format=torch.channels_last)
+        assert (batch.inputs.permute(0, 2, 3, 1).numpy() == dataset.train_inputs[rows]).all()
+        assert (batch.labels.numpy() == given[rows]).all()
+    assert (run.scorer.val.labels.numpy() == given[split.val]).all()
+    assert run.facts["actual_rate"] == (given != dataset.train_labels)[split.train].mean()
+
+
+def test_the_trusted_stream_has_true_labels():
+    dataset = blobs()
+    batch = next(make_run("ce-clean", dataset=dataset, noise=("sym", 1)).task.trusted_stream())
+    assert (batch.labels.numpy() == dataset.train_labels[batch.samples.rows[batch.indices]]).all()
+
+
+def test_methods_see_one_order_of_batches_which_changes_each_epoch():
+    def order(method, epoch):
+        run = make_run(method, max_batches=3)
+        run.task.start_epoch(epoch)
+        return [step.batches[0].indices.tolist() for step in run.method.steps(epoch)]
+
+    assert len(order("ce", 0)) == 3
+    assert order("ce", 0) == order("dat", 0) == order("coteaching", 0) != order("ce", 1)
+
+
+def test_normalised_inputs_are_standard_by_channel():
+    inputs = make_run(dataset=blobs(shape=(8, 8, 3)), normalise=True).train.inputs(slice(None))
+    deviation, mean = torch.std_mean(inputs, dim=(0, 2, 3))
+    torch.testing.assert_close((deviation, mean), (torch.ones(3), torch.zeros(3)))
+
+
+def test_bfloat16_keeps_weights_and_logits_in_float32():
+    run = make_run(precision="bf16")
+    inputs = next(run.task.batches()).inputs
+    assert inputs.dtype == torch.bfloat16
+    assert run.method.network(inputs).dtype == weights(run.method.network).dtype == torch.float32
+
+
+def test_cross_entropy_memorises_wrong_labels_late():
+    scores, _ = trained(epochs=60, noise=("sym", 0.4))
+    assert scores[2]["memorised"] < 30 < 90 < scores[-1]["memorised"]
+    assert scores[2]["test_acc"] > scores[-1]["test_acc"]
+
+
+def test_scores_are_blank_without_validation_or_wrong_labels():
+    [scores], _ = trained(epochs=1, val_fraction=0, noise=("clean",))
+    assert (scores["val_acc"], scores["memorised"]) == (None, None)
+
+
+def test_divergence_is_noticed():
+    with pytest.raises(Diverged):
+        list(train(make_run(optimizer="sgd", lr=1e30, backbone="plain-mlp", head="linear")))

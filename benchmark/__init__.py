@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from dat_bench.data.dataset import Dataset as Dataset
+    from dat_bench.data.inspection import noisy_labels as noisy_labels
     from dat_bench.errors import UsageError as UsageError
+    from dat_bench.plugins import register_backbone as register_backbone
+    from dat_bench.plugins import register_dataset as register_dataset
+    from dat_bench.plugins import register_noise as register_noise
+    from dat_bench.published.reproduce import reproduce as reproduce
     from dat_bench.report.write import write_report as write_report
     from dat_bench.runner.execute import run as run
     from dat_bench.speed.measure import measure_speed as measure_speed
@@ -16,11 +22,17 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `--help` and reports never wait for torch.
 _HOMES = {
+    "Dataset": "data.dataset",
     "UsageError": "errors",
     "estimate_divergence": "training.divergence",
     "load_curves": "store.frames",
     "load_runs": "store.frames",
     "measure_speed": "speed.measure",
+    "noisy_labels": "data.inspection",
+    "register_backbone": "plugins",
+    "register_dataset": "plugins",
+    "register_noise": "plugins",
+    "reproduce": "published.reproduce",
     "run": "runner.execute",
     "write_report": "report.write",
 }

@@ -24,6 +24,12 @@ class Adversarial(Method):
     def setup(self) -> None:
         self.adversary = self.task.head()
 
+    def full_step(self, batch: Batch, sample: Batch) -> Tensor:
+        """One iteration of Algorithm 1. The labels of `sample` go unused."""
+        loss = self.classify(batch)
+        self.align(self.network.body(sample.inputs))
+        return loss
+
     def classify(self, batch: Batch) -> Tensor:
         """Step 1: g and both heads descend cross-entropy."""
         features = self.network.body(batch.inputs)

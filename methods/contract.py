@@ -1,5 +1,6 @@
 """What a method is handed, and what it must provide."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 
 from .settings import settings_model
 
-Privilege = Literal["noise_rate", "trusted"]
+Privilege = Literal["noise_rate", "transition", "trusted"]
 Predictor = Callable[[Tensor], Tensor]
 
 
@@ -36,6 +37,12 @@ class Batch(Protocol):
     def labels(self) -> Tensor:
         """As given, so possibly wrong."""
 
+    def weak_view(self) -> Tensor:
+        """The inputs under another draw of the recipe's augmentation."""
+
+    def strong_view(self) -> Tensor:
+        """A weak view, distorted further and with a patch cut out; each image in its own way."""
+
 
 class Step:
     """One call for the engine to make: `function(*batches)`, which returns a loss to log.
@@ -55,11 +62,17 @@ class Task(Protocol):
 
     num_classes: int
     epochs: int
+    batch_size: int
+    steps_per_epoch: int
     labels: Tensor
 
     @property
-    def noise_rate(self) -> float:
-        """The expected share of wrong labels. Needs the privilege `noise_rate`."""
+    def noise_rate(self) -> float | None:
+        """The expected share of wrong labels, if known. Needs the privilege `noise_rate`."""
+
+    @property
+    def transition(self) -> Tensor:
+        """T[i, j] = P(given j | true i). Needs the privilege `transition`."""
 
     def network(self) -> Network:
         """A new network. For one seed, every method gets the same first one, second one, ..."""
@@ -67,10 +80,10 @@ class Task(Protocol):
     def head(self) -> nn.Module:
         """A new head of the recipe's shape."""
 
-    def batches(self, among: Tensor | None = None) -> Iterator[Batch]:
+    def batches(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         """This epoch's pass over the training set, or over the indices `among`."""
 
-    def stream(self, among: Tensor | None = None) -> Iterator[Batch]:
+    def stream(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         """Endless batches, in an order independent of `batches`."""
 
     def trusted_stream(self) -> Iterator[Batch]:
@@ -82,6 +95,15 @@ class Task(Protocol):
         Each parameter has one optimiser state, whichever loss moves it.
         """
 
+    def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
+        """For every training sample, or those `among`: unaugmented, in evaluation mode."""
+
+    def rehearse(self, method: "Method", among: Tensor) -> Iterator[object]:
+        """Train another method from scratch on part of the samples, pausing after each epoch.
+
+        It gets the whole recipe, networks of its own, and no privilege. Nothing is scored.
+        """
+
 
 class Method:
     """A way to train on noisy labels. Override `step`, and whichever other hooks you need."""
@@ -89,6 +111,8 @@ class Method:
     name: ClassVar[str]
     # Training passes per batch, where CE makes one. It orders runs and weighs the time left.
     passes: ClassVar[float] = 1
+    # Packages that it imports beyond dat-bench's own needs.
+    requires: ClassVar[tuple[str, ...]] = ()
 
     task: Task
     network: Network
@@ -121,6 +145,10 @@ class Method:
 
     def step(self, batch: Batch) -> Tensor:
         raise NotImplementedError
+
+    def epochs_in(self, share: float) -> int:
+        """The length of an opening stage: rounded up, but leaving an epoch for what follows."""
+        return min(math.ceil(share * self.task.epochs - 1e-9), self.task.epochs - 1)
 
     def predictors(self) -> Sequence[Predictor]:
         """Functions from inputs to logits. Each is scored alone, and the scores are averaged."""

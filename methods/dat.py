@@ -44,11 +44,6 @@ class DAT(Adversarial):
         for batch, sample in zip(batches, self.task.stream(self.sample), strict=False):
             yield Step(self.full_step, batch, sample)
 
-    def full_step(self, batch: Batch, sample: Batch) -> Tensor:
-        loss = self.classify(batch)
-        self.align(self.network.body(sample.inputs))
-        return loss
-
     def odd_step(self, batch: Batch) -> Tensor:
         """The labels move h alone; then steps 2 and 3 on the same batch."""
         features = self.network.body(batch.inputs)

@@ -22,12 +22,11 @@ class DATWithTrustedSet(Adversarial):
 
     def steps(self, epoch: int) -> Iterator[Step]:
         for batch, trusted in zip(self.task.batches(), self.task.trusted_stream(), strict=False):
-            yield Step(self.full_step, batch, trusted)
+            yield Step(self.taught_step if self.supervise else self.full_step, batch, trusted)
 
-    def full_step(self, batch: Batch, trusted: Batch) -> Tensor:
+    def taught_step(self, batch: Batch, trusted: Batch) -> Tensor:
         loss = self.classify(batch)
-        if self.supervise:
-            clean_loss = F.cross_entropy(self.network(trusted.inputs), trusted.labels)
-            self.task.descend(clean_loss, self.network)
+        clean_loss = F.cross_entropy(self.network(trusted.inputs), trusted.labels)
+        self.task.descend(clean_loss, self.network)
         self.align(self.network.body(trusted.inputs))
         return loss

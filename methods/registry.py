@@ -8,12 +8,14 @@ from .contract import Method
 
 M = TypeVar("M", bound=type[Method])
 
+# Names end up in file names, tables and commands.
+NAME_PATTERN = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
 METHODS: dict[str, type[Method]] = {}
 
 
 def register(name: str) -> Callable[[M], M]:
     """Class decorator that makes a method available as `name`."""
-    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name == "recipe":
+    if not re.fullmatch(NAME_PATTERN, name) or name == "recipe":
         raise ValueError(f"{name!r} cannot name a method: use a-z, digits and hyphens")
 
     def add(method: M) -> M:

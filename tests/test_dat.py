@@ -5,8 +5,8 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import make_run, weights
 
+from dat_bench.conformance.toys import toy_run, weights
 from dat_bench.methods.discrepancy import DISCREPANCIES
 
 LR = 0.01
@@ -61,7 +61,7 @@ def dis(batch, name="paper"):
 
 @pytest.mark.parametrize("loss", DISCREPANCIES)
 def test_algorithm_1(loss):
-    run = make_run("dat", {"alpha": 2, "beta": 3, "loss": loss}, **PLAIN_SGD)
+    run = toy_run("dat", {"alpha": 2, "beta": 3, "loss": loss}, **PLAIN_SGD)
     step = next(run.method.steps(0))
     batch, sample = step.batches
     assert not torch.equal(batch.indices, sample.indices)
@@ -72,7 +72,7 @@ def test_algorithm_1(loss):
 
 
 def test_the_authors_alternating_schedule():
-    run = make_run("dat", {"alpha": 2, "beta": 3, "schedule": "alternating"}, **PLAIN_SGD)
+    run = toy_run("dat", {"alpha": 2, "beta": 3, "schedule": "alternating"}, **PLAIN_SGD)
     even, odd, *_ = run.method.steps(0)
     [only] = updates(run, even)
     assert_moved(only, ["g", "h", "adversary"], cce(*even.batches), -LR)
@@ -84,7 +84,7 @@ def test_the_authors_alternating_schedule():
 
 @pytest.mark.parametrize("supervise", [True, False])
 def test_the_trusted_set_is_d_s_and_may_teach_its_labels(supervise):
-    run = make_run("dat-clean", {"alpha": 2, "beta": 3, "supervise": supervise}, **PLAIN_SGD)
+    run = toy_run("dat-clean", {"alpha": 2, "beta": 3, "supervise": supervise}, **PLAIN_SGD)
     step = next(run.method.steps(0))
     batch, trusted = step.batches
     one, *between, two, three = updates(run, step)
@@ -98,13 +98,13 @@ def test_the_trusted_set_is_d_s_and_may_teach_its_labels(supervise):
 
 @pytest.mark.parametrize(("zero", "last"), [("alpha", ["g"]), ("beta", ["adversary"])])
 def test_a_zero_weight_skips_its_step_so_adam_replays_no_momentum(zero, last):
-    run = make_run("dat", {zero: 0})
+    run = toy_run("dat", {zero: 0})
     assert [list(moved) for _, moved in updates(run, next(run.method.steps(0)))][1:] == [last]
 
 
 def test_beta_is_not_normalised_away_under_adam():
     def step_three(beta):
-        run = make_run("dat", {"beta": beta})
+        run = toy_run("dat", {"beta": beta})
         return updates(run, next(run.method.steps(0)))[2][1]["g"]
 
     assert (step_three(1) - step_three(30)).norm() > 0.3 * step_three(1).norm()
@@ -116,20 +116,20 @@ def visited(method, epoch):
 
 
 def test_d_s_is_drawn_anew_each_epoch():
-    method = make_run("dat", {"sample_share": 0.2}).method
+    method = toy_run("dat", {"sample_share": 0.2}).method
     (trained_on, first), (_, second) = visited(method, 0), visited(method, 1)
     assert (len(trained_on), len(first)) == (160, 32)
     assert first != second
 
 
 def test_a_held_out_d_s_never_reaches_step_1():
-    method = make_run("dat", {"sample_share": 0.2, "held_out": True}).method
+    method = toy_run("dat", {"sample_share": 0.2, "held_out": True}).method
     (trained_on, first), (later, second) = visited(method, 0), visited(method, 1)
     assert first == second
     assert not first & (trained_on | later)
 
 
 def test_ce_clean_switches_to_the_trusted_set():
-    run = make_run("ce-clean", {"finetune": 0.3}, epochs=10)
+    run = toy_run("ce-clean", {"finetune": 0.3}, epochs=10)
     sizes = [len(next(run.method.steps(epoch)).batches[0].samples) for epoch in range(10)]
     assert sizes == [160] * 7 + [20] * 3

@@ -135,7 +135,7 @@ def test_real_data(name, first):
 
 @given(st.integers(0, 99), st.integers(100, 1000), st.floats(0, 0.5), st.integers(0, 30))
 def test_splits_are_disjoint_stratified_and_ascending(seed, subset, val_fraction, trusted):
-    split = make_split(LABELS, seed, subset, val_fraction, trusted)
+    split = make_split(LABELS, seed, subset, val_fraction, trusted, 5)
     rows = np.concatenate([split.train, split.val, split.trusted])
     assert len(set(rows)) == len(rows) == subset
     assert len(split.trusted) == trusted
@@ -148,7 +148,7 @@ def test_splits_are_disjoint_stratified_and_ascending(seed, subset, val_fraction
 
 
 def test_the_trusted_set_comes_out_of_training_alone():
-    plain, trusting = (make_split(LABELS, 0, 500, 0.1, trusted) for trusted in (0, 50))
+    plain, trusting = (make_split(LABELS, 0, 500, 0.1, trusted, 5) for trusted in (0, 50))
     assert (plain.val == trusting.val).all()
     assert set(plain.train) == {*trusting.train, *trusting.trusted}
-    assert set(plain.train) != set(make_split(LABELS, 1, 500, 0.1, 0).train)
+    assert set(plain.train) != set(make_split(LABELS, 1, 500, 0.1, 0, 5).train)

@@ -5,14 +5,13 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from helpers import make_run, weights
 from scipy.stats import norm
 from torch import nn
 
 from dat_bench import UsageError, estimate_divergence
+from dat_bench.conformance.toys import toy_run, weights
 from dat_bench.training.backbones import build_head
 from dat_bench.training.diagnostics import divergence_terms, feature_map, vc_term
-from dat_bench.training.loop import train
 
 LINE = np.arange(6.0)[:, None]
 SQUARE = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
@@ -98,8 +97,8 @@ def test_vc_term():
 
 
 def test_diagnostics_of_a_trained_model():
-    run = make_run(epochs=60, noise=("sym", 0.4), precision="bf16")
-    last = list(train(run))[-1]
+    run = toy_run(epochs=60, noise="sym:0.4", precision="bf16")
+    last = list(run.epochs())[-1]
     terms = divergence_terms(run)
     assert terms["risk_clean"] == pytest.approx(1 - last["test_acc"] / 100, abs=1e-4)
     assert terms["risk_noisy"] < 0.05

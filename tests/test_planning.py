@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from dat_bench import UsageError
+from dat_bench.data.sources import DATASETS
 from dat_bench.methods import METHODS
+from dat_bench.runner.contests import contests_of
 from dat_bench.runner.devices import Machine, find_machine
 from dat_bench.runner.experiment import read_experiment
-from dat_bench.runner.fingerprint import method_fingerprint
+from dat_bench.runner.fingerprint import code_fingerprint
 from dat_bench.runner.plan import make_plan
-from dat_bench.speed.measure import _random_pictures
 
 
 def jobs(config=None, **options):
@@ -30,7 +31,7 @@ def ids(config=None, **options):
         ("--datasets minst", "Did you mean 'mnist'?"),
         ("--noise symmetric:0.2", "Did you mean 'sym'?"),
         ("--recipe dat-papr", "Did you mean 'dat-paper'?"),
-        ("--backbone resnet", "Did you mean 'resnet18'?"),
+        ("--backbone resnet8", "Did you mean 'resnet18'?"),
         ("--set dat.bta=3", "Did you mean 'beta'?"),
         ("--set recipe.rl=3", "Unknown recipe setting"),
         ("--noise sym:20", "from 0 to 1"),
@@ -46,6 +47,12 @@ def ids(config=None, **options):
         ("--set dat.held_out=true", "sample_share"),
         ("--methods ce --set dat.beta=3", "not among --methods"),
         ("--methods dat-clean", "--trusted"),
+        ("--set coteaching.noise_rate=1.5", "below 1"),
+        ("--methods forward-oracle --noise open:0.2", "has none"),
+        ("--noise human:worse", "Did you mean 'worst'?"),
+        ("--noise human:worst", "CIFAR-10"),
+        ("--noise matrix:nowhere.csv", "Cannot read"),
+        ("--plugin nowhere.py", "existing file"),
         ("--methods ,", "methods"),
         ("--seeds 0", "seeds"),
         ("--seeds 100000000", "at most"),
@@ -68,6 +75,12 @@ def test_a_mistake_gets_one_line_before_any_training(cli, flags, message):
     assert message in result.output
     assert len(result.output.splitlines()) == 1
     assert not Path("results").exists()
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr(METHODS["ce"], "requires", ("no_such_package",))
+    with pytest.raises(UsageError, match="pip install no_such_package"):
+        jobs()
 
 
 def test_a_dry_run_lists_the_runs_and_writes_nothing(cli):
@@ -93,7 +106,6 @@ def test_list_shows_everything_that_has_a_name(cli):
         {"trusted": 10},
         {"val_fraction": 0.2},
         {"precision": "bf16"},
-        {"execution": "compile"},
         {"backbone": "small-cnn"},
         {"noise": "sym:0.2000001"},
         {"first_seed": 3},
@@ -142,9 +154,10 @@ def test_a_bad_config_names_its_fault(tmp_path, text, message):
 @pytest.mark.parametrize(
     "config", sorted(Path(__file__).parents[1].glob("experiments/*.toml")), ids=lambda p: p.name
 )
-def test_the_committed_experiments_plan(config):
+def test_the_committed_experiments_are_valid(config, monkeypatch):
+    monkeypatch.setitem(DATASETS, "cifar10-jpeg", DATASETS["cifar10"])
     experiment = read_experiment(config, devices="cpu")
-    assert make_plan(experiment, lambda *_: _random_pictures("mnist", None)).jobs
+    assert contests_of(experiment)
 
 
 def test_a_recipe_carries_its_papers_settings_and_the_user_overrides_them():
@@ -172,13 +185,13 @@ def test_code_changes_the_fingerprint_and_prose_does_not(tmp_path, monkeypatch):
     file = tmp_path / "my_loss.py"
     file.write_text(source)
     method = importlib.import_module("my_loss").Mine
-    first = method_fingerprint(method)
+    first = code_fingerprint(method)
     file.write_text(source.replace("Doc.", "Other words.") + "\n# A comment.\n")
-    assert method_fingerprint(method) == first
+    assert code_fingerprint(method) == first
     file.write_text(source.replace("power = 1", "power = 2"))
-    second = method_fingerprint(method)
+    second = code_fingerprint(method)
     (tmp_path / "my_constants.py").write_text("SCALE = 3\n")
-    assert len({first, second, method_fingerprint(method)}) == 3
+    assert len({first, second, code_fingerprint(method)}) == 3
 
 
 @pytest.fixture

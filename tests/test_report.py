@@ -31,7 +31,7 @@ def test_cells_show_mean_sd_n_failures_and_gaps():
     [table] = tables(
         *(make_record(test_acc=[0, acc], seed=seed) for seed, acc in enumerate([50, 52, 57])),
         make_record(seed=3, fields={"status": "failed"}),
-        make_record(noise=("clean",)),
+        make_record(noise="clean"),
         make_record("coteaching", fields={"privileges": ["noise_rate"]}),
         make_record("dat-clean", fields={"privileges": ["trusted"], "status": "failed"}),
     )

@@ -3,15 +3,16 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import blobs, make_run, trained, weights
+from helpers import trained
 from torch import nn
 
+from dat_bench.conformance.toys import blobs, toy_run, weights
 from dat_bench.data.splits import make_split
+from dat_bench.training.augment import crop_and_flip, distort
 from dat_bench.training.backbones import BACKBONES, build_head, forward_flops
-from dat_bench.training.batches import crop_and_flip
-from dat_bench.training.loop import train
+from dat_bench.training.cookbook import RECIPES
 from dat_bench.training.optimizer import Optimizer
-from dat_bench.training.recipes import RECIPES, Recipe
+from dat_bench.training.recipes import Recipe
 from dat_bench.training.scoring import Diverged
 
 
@@ -27,8 +28,9 @@ def test_backbones_take_their_smallest_images_and_cifar(name):
     ("name", "shape", "count"),
     [
         ("plain-mlp", (1, 28, 28), 784 * 256 + 256 + 2570),
-        # torchvision's 11,689,512, with a 3x3 stem and 10 classes.
+        # torchvision's counts, with a 3x3 stem and 10 classes.
         ("resnet18", (3, 32, 32), 11_689_512 - 64 * 3 * (49 - 9) - 990 * 513),
+        ("resnet34", (3, 32, 32), 21_797_672 - 64 * 3 * (49 - 9) - 990 * 513),
     ],
 )
 def test_parameter_counts(name, shape, count):
@@ -37,7 +39,7 @@ def test_parameter_counts(name, shape, count):
 
 
 def test_flops():
-    assert forward_flops("mlp", (1, 8, 8)) == 2 * (64 * 256 + 256 * 128)
+    assert forward_flops(BACKBONES["mlp"], (1, 8, 8)) == 2 * (64 * 256 + 256 * 128)
 
 
 def test_the_dat_authors_schedule():
@@ -81,10 +83,42 @@ def test_each_image_gets_its_own_shift_and_mirror():
     assert {each.numpy().tobytes() for each in drawn} == possible
 
 
+def test_step_and_restarting_schedules():
+    stepped, restarting = (RECIPES[each].recipe for each in ("cifar10n-sop", "cifar10n-elr"))
+    rates = [stepped.schedule_at(epoch)[0] for epoch in (39, 40, 79, 80, 119)]
+    assert rates == pytest.approx([0.02, 0.002, 0.002, 0.0002, 0.0002])
+    rates = [restarting.schedule_at(epoch)[0] for epoch in (0, 5, 10, 115)]
+    assert rates == pytest.approx([0.02, 0.0105, 0.02, 0.0105])
+
+
+@pytest.mark.parametrize("shape", [(16, 12, 3), (40,)])
+def test_each_sample_gets_its_own_strong_view_which_still_resembles_it(shape):
+    torch.manual_seed(0)
+    ramp = torch.linspace(100, 250, shape[0]).view(-1, *[1] * (len(shape) - 1)).expand(shape)
+    # Vectors borrow values from other rows, so the second half differs from the first.
+    stored = torch.stack([ramp] * 100 + [ramp.flip(0)] * 100).byte()
+    before, views = stored.clone(), distort(stored)
+    assert views.shape == stored.shape
+    assert torch.equal(stored, before)
+    assert 0 <= views.min() <= views.max() <= 255
+    assert len(views[:100].unique(dim=0)) > 85
+    assert views[:100].mean(0)[2].mean() < views[:100].mean(0)[-3].mean()
+
+
+def test_logits_leave_batchnorm_and_the_mode_alone():
+    run = toy_run()
+    network = run.method.network
+    before = copy.deepcopy(network.state_dict())
+    some = run.task.logits(network, torch.tensor([5, 2]))
+    torch.testing.assert_close(some, run.task.logits(network)[[5, 2]])
+    torch.testing.assert_close(network.state_dict(), before)
+    assert all(each.training for each in network.modules())
+
+
 def test_batches_hold_the_given_labels_of_the_training_split_once_an_epoch():
     dataset = blobs(shape=(8, 8, 3))
-    run = make_run(dataset=dataset)
-    split = make_split(dataset.train_labels, 0, None, 0.1, 20)
+    run = toy_run(dataset=dataset)
+    split = make_split(dataset.train_labels, 0, None, 0.1, 20, 4)
     given = run.spec.noise.corrupt(dataset, 0)
     batches = list(run.task.batches())
     assert sorted(torch.cat([each.indices for each in batches]).tolist()) == list(range(160))
@@ -99,13 +133,13 @@ def test_batches_hold_the_given_labels_of_the_training_split_once_an_epoch():
 
 def test_the_trusted_stream_has_true_labels():
     dataset = blobs()
-    batch = next(make_run("ce-clean", dataset=dataset, noise=("sym", 1)).task.trusted_stream())
+    batch = next(toy_run("ce-clean", dataset=dataset, noise="sym:1").task.trusted_stream())
     assert (batch.labels.numpy() == dataset.train_labels[batch.samples.rows[batch.indices]]).all()
 
 
 def test_methods_see_one_order_of_batches_which_changes_each_epoch():
     def order(method, epoch):
-        run = make_run(method, max_batches=3)
+        run = toy_run(method, max_batches=3)
         run.task.start_epoch(epoch)
         return [step.batches[0].indices.tolist() for step in run.method.steps(epoch)]
 
@@ -114,29 +148,31 @@ def test_methods_see_one_order_of_batches_which_changes_each_epoch():
 
 
 def test_normalised_inputs_are_standard_by_channel():
-    inputs = make_run(dataset=blobs(shape=(8, 8, 3)), normalise=True).train.inputs(slice(None))
+    inputs = toy_run(dataset=blobs(shape=(8, 8, 3)), normalise=True).task.samples.inputs(
+        slice(None)
+    )
     deviation, mean = torch.std_mean(inputs, dim=(0, 2, 3))
     torch.testing.assert_close((deviation, mean), (torch.ones(3), torch.zeros(3)))
 
 
 def test_bfloat16_keeps_weights_and_logits_in_float32():
-    run = make_run(precision="bf16")
+    run = toy_run(precision="bf16")
     inputs = next(run.task.batches()).inputs
     assert inputs.dtype == torch.bfloat16
     assert run.method.network(inputs).dtype == weights(run.method.network).dtype == torch.float32
 
 
 def test_cross_entropy_memorises_wrong_labels_late():
-    scores, _ = trained(epochs=60, noise=("sym", 0.4))
+    scores, _ = trained(epochs=60, noise="sym:0.4")
     assert scores[2]["memorised"] < 30 < 90 < scores[-1]["memorised"]
     assert scores[2]["test_acc"] > scores[-1]["test_acc"]
 
 
 def test_scores_are_blank_without_validation_or_wrong_labels():
-    [scores], _ = trained(epochs=1, val_fraction=0, noise=("clean",))
+    [scores], _ = trained(epochs=1, val_fraction=0, noise="clean")
     assert (scores["val_acc"], scores["memorised"]) == (None, None)
 
 
 def test_divergence_is_noticed():
     with pytest.raises(Diverged):
-        list(train(make_run(optimizer="sgd", lr=1e30, backbone="plain-mlp", head="linear")))
+        trained(optimizer="sgd", lr=1e30, backbone="plain-mlp", head="linear")

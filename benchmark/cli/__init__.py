@@ -5,9 +5,11 @@ from typing import Any
 import click
 
 import dat_bench
+from dat_bench.cli.check import check_command
 from dat_bench.cli.listing import list_command
+from dat_bench.cli.noise import noise_command
 from dat_bench.cli.report import report_command
-from dat_bench.cli.run import run_command
+from dat_bench.cli.run import reproduce_command, run_command
 from dat_bench.cli.speed import speed_command
 from dat_bench.errors import UsageError
 
@@ -30,7 +32,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run_command, report_command, list_command, speed_command],
+    commands=[
+        run_command,
+        report_command,
+        list_command,
+        reproduce_command,
+        noise_command,
+        check_command,
+        speed_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(dat_bench.__version__, prog_name="dat-bench")

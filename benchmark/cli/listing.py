@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dat_bench.cli.options import plugin_option
+
 if TYPE_CHECKING:
     from dat_bench.training.recipes import Recipe
 
@@ -39,20 +41,23 @@ def _methods() -> Iterator[tuple[str, str]]:
 
 
 @click.command("list")
-def list_command() -> None:
+@plugin_option
+def list_command(plugins: tuple[str, ...]) -> None:
     """Show the methods with their settings, data sets, noise types, backbones and recipes."""
-    from dat_bench.data.noise import NOISE_TYPES
+    from dat_bench.data.noise_types import NOISE_TYPES
     from dat_bench.data.sources import DATASETS
+    from dat_bench.plugins import load_plugins
     from dat_bench.training.backbones import BACKBONES
-    from dat_bench.training.recipes import RECIPES
+    from dat_bench.training.cookbook import RECIPES
 
+    load_plugins(plugins)
     sections = {
         "Methods (--methods), with their settings (--set METHOD.NAME=VALUE)": list(_methods()),
         "Data sets (--datasets)": [
             (name, f"{each.summary}; recipe {each.recipe}") for name, each in DATASETS.items()
         ],
         "Noise types (--noise TYPE:RATES)": [
-            (name, _summary(each)) for name, each in NOISE_TYPES.items()
+            (name, each.summary) for name, each in NOISE_TYPES.items()
         ],
         "Backbones (--backbone)": [(name, each.summary) for name, each in BACKBONES.items()],
         "Recipes (--recipe)": [

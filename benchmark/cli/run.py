@@ -1,76 +1,85 @@
-"""`dat-bench run`."""
+"""`dat-bench run` and `dat-bench reproduce`."""
 
 import shlex
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from dat_bench.cli.options import given, grid_options
+from dat_bench.errors import match_name
+from dat_bench.published.protocols import PROTOCOLS
+
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from dat_bench.report.tables import Table
+    from dat_bench.runner.experiment import Experiment
     from dat_bench.runner.plan import Plan
 
+Tabulate = Callable[["pd.DataFrame"], "list[Table]"]
 _INTERRUPTED = 130
 
 
 @click.command("run")
-@click.option("--methods", multiple=True, metavar="A,B", help="[default: ce,gce,coteaching,dat]")
-@click.option("--datasets", multiple=True, metavar="A,B", help="[default: digits]")
-@click.option(
-    "--noise", multiple=True, metavar="TYPE:RATES", help="Repeatable. [default: sym:0.2,0.5]"
-)
-@click.option("--seeds", metavar="N", help="How many seeds. [default: 3]")
-@click.option("--first-seed", metavar="N", help="[default: 0]")
-@click.option("--recipe", metavar="NAME", help="[default: the data set's own]")
-@click.option("--backbone", metavar="NAME", help="In place of the recipe's.")
-@click.option("--epochs", metavar="N", help="In place of the recipe's; schedules scale with it.")
-@click.option("--subset", metavar="N", help="Use N training samples, seeded and stratified.")
-@click.option("--val-fraction", metavar="SHARE", help="Held out with noisy labels. [default: 0.1]")
-@click.option("--trusted", metavar="N", help="Set N samples aside with their true labels.")
-@click.option(
-    "--set",
-    multiple=True,
-    metavar="OWNER.NAME=VALUES",
-    help="Repeatable: dat.beta=15, dat.beta=5,15 (runs both), recipe.lr=0.01.",
-)
-@click.option(
-    "--divergence", is_flag=True, help="Measure feature divergence and Theorem 1's terms."
-)
-@click.option("--features", is_flag=True, help="Store a 2-D map of the first seed's features.")
-@click.option("--precision", metavar="auto|fp32|bf16", help="[default: auto, bf16 where native]")
-@click.option("--execution", metavar="eager|compile|graph", help="[default: eager]")
-@click.option("--jobs", metavar="N", help="Most runs at once. [default: what the devices take]")
-@click.option("--devices", metavar="cpu|0,1", help="[default: every visible GPU, else the CPU]")
-@click.option("--data-dir", metavar="DIR", help="[default: $DAT_BENCH_DATA or ~/.cache/dat-bench]")
-@click.option("--out", metavar="DIR", help="[default: results]")
 @click.option("--config", metavar="FILE.toml", help="A whole experiment. Flags win over it.")
-@click.option("--dry-run", is_flag=True, help="List the runs that are missing, and stop.")
-@click.option("--estimate", is_flag=True, help="A dry run that also estimates the time.")
-def run_command(config: str | None, dry_run: bool, estimate: bool, **flags: Any) -> None:
+@click.option("--recipe", metavar="NAME", help="[default: the data set's own]")
+@grid_options
+def run_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     """Train every combination that has no result yet, and print the accuracy table."""
     from dat_bench.runner.experiment import read_experiment
 
-    given = {name: value for name, value in flags.items() if value not in (None, (), False)}
-    experiment = read_experiment(config, **given)
+    hint = "Choose others with --datasets and --recipe; `dat-bench list` shows them."
+    _carry_out(read_experiment(**given(flags)), dry_run, estimate, hint, _accuracy_tables)
+
+
+@click.command("reproduce", epilog=f"NAME is one of: {', '.join(PROTOCOLS)}.")
+@click.argument("name")
+@grid_options
+def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) -> None:
+    """Run a paper's protocol, and print our figures beside the published ones.
+
+    Methods, data set, noise, seeds and validation split default to the paper's.
+    """
+    name = match_name("protocol", name, PROTOCOLS)
+    from dat_bench.published.reproduce import experiment_for, published_table
+
+    experiment = experiment_for(name, **given(flags))
+    hint = "Run part of it with --methods, --noise and --seeds."
+    _carry_out(experiment, dry_run, estimate, hint, lambda runs: [published_table(name, runs)])
+
+
+def _accuracy_tables(runs: "pd.DataFrame") -> "list[Table]":
+    from dat_bench.report.comparisons import comparisons_of
+    from dat_bench.report.tables import LAST, VALIDATION, tables_of
+
+    return [table for each in comparisons_of(runs) for table in tables_of(each, [LAST, VALIDATION])]
+
+
+def _carry_out(
+    experiment: "Experiment", dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
+) -> None:
     try:
         from dat_bench.runner.plan import make_plan
 
         plan = make_plan(experiment)
-        _introduce(plan)
+        _introduce(plan, hint)
         if dry_run or estimate:
             _rehearse(plan, estimate)
         else:
-            _perform(plan)
+            _perform(plan, tabulate)
     except KeyboardInterrupt:
         click.echo("\nStopped. Finished runs are kept; the same command does the rest.", err=True)
         raise SystemExit(_INTERRUPTED) from None
 
 
-def _introduce(plan: "Plan") -> None:
+def _introduce(plan: "Plan", hint: str) -> None:
     from dat_bench.cli.listing import describe_recipe
 
     specs = [job.spec for job in plan.jobs]
     for dataset, name, recipe in dict.fromkeys((s.dataset, s.recipe_name, s.recipe) for s in specs):
         click.echo(f"Data set {dataset}, recipe {name}: {describe_recipe(recipe)}.")
-    click.echo("Choose others with --datasets and --recipe; `dat-bench list` shows them.")
+    click.echo(hint)
     done = len(plan.jobs) - len(plan.pending)
     counts = f"{len(plan.jobs)} runs: {done} already done, {len(plan.pending)} to run"
     if plan.pending:
@@ -92,9 +101,7 @@ def _rehearse(plan: "Plan", estimate: bool) -> None:
         click.echo("Nothing was run. Add --estimate to time a few steps and estimate the whole.")
 
 
-def _perform(plan: "Plan") -> None:
-    from dat_bench.report.comparisons import comparisons_of
-    from dat_bench.report.tables import LAST, VALIDATION, tables_of
+def _perform(plan: "Plan", tabulate: Tabulate) -> None:
     from dat_bench.report.terminal import print_tables
     from dat_bench.runner.execute import execute
 
@@ -104,8 +111,7 @@ def _perform(plan: "Plan") -> None:
         f"Results are in {folder / 'runs.csv'}. "
         f"For tables and plots: dat-bench report {shlex.quote(str(folder))}"
     )
-    comparisons = comparisons_of(runs)
-    print_tables([table for each in comparisons for table in tables_of(each, [LAST, VALIDATION])])
+    print_tables(tabulate(runs))
     if len(reasons := runs.loc[runs["status"] == "failed", "reason"]):
         raise click.ClickException(
             f"{len(reasons)} of {len(runs)} runs failed; the same command tries them again. "

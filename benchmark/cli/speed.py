@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
-_LINE = "{:<16} {:<18} {:>7} {:>10} {:>10} {:>6} {:>8}  {}"
-_HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "peak MB")
+from dat_bench.cli.options import plugin_option
+
+_LINE = "{:<15} {:<18} {:>7} {:>10} {:>10} {:>6} {:>8} {:>8}  {}"
+_HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "peak MB", "MFLOP")
 
 
 @click.command("speed")
@@ -21,10 +23,11 @@ _HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "pe
 )
 @click.option("--devices", metavar="cpu|N", help="[default: the first GPU, else the CPU]")
 @click.option("--precision", metavar="auto|fp32|bf16", help="The baseline is always fp32.")
-@click.option("--execution", metavar="eager|compile|graph", help="The baseline is always eager.")
+@click.option("--execution", metavar="eager|graph", help="The baseline is always eager.")
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="Also write a CSV file."
 )
+@plugin_option
 def speed_command(out: Path | None, **options: Any) -> None:
     """Time training steps beside plain PyTorch (DataLoader, per-sample transforms, float32)."""
     from dat_bench.speed.measure import speed_rows
@@ -45,6 +48,7 @@ def speed_command(out: Path | None, **options: Any) -> None:
                 f"{row['baseline_images_per_second']:,.0f}",
                 f"{row['ratio']:.1f}x",
                 f"{row['peak_mb']:,.0f}",
+                f"{row['mflop_per_image']:,.1f}",
                 f"{row['matrix_share']:.0%} of {row['matrix_gflops']:,.0f} GFLOP/s",
             )
         )

@@ -1,29 +1,36 @@
 """A data set in memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest
 
 Integers = NDArray[np.int64]
+MOST_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Inputs are images (N, H, W, C) or vectors (N, D): uint8 for 0-255, else ready to use."""
 
-    name: str
     train_inputs: NDArray[Any]
     train_labels: Integers
     test_inputs: NDArray[Any]
     test_labels: Integers
-    num_classes: int
+    # If not, the noise rate is unknown, and no method can be told it.
+    labels_are_true: bool = False
     # The class that each confusable class is mistaken for under `asym` noise.
     class_map: dict[int, int] = field(default_factory=dict)
+    name: str = ""
+
+    @cached_property
+    def num_classes(self) -> int:
+        return int(max(self.train_labels.max(), self.test_labels.max())) + 1
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -33,7 +40,57 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        class_map = np.array(sorted(self.class_map.items()), dtype=np.int64)
         return array_digest(
-            self.train_inputs, self.train_labels, self.test_inputs, self.test_labels, class_map
+            self.train_inputs,
+            self.train_labels,
+            self.test_inputs,
+            self.test_labels,
+            np.array(self.labels_are_true),
+            np.array(sorted(self.class_map.items()), dtype=np.int64),
         )
+
+    def checked(self, name: str) -> "Dataset":
+        """With the array types and layout that training assumes, or a UsageError."""
+        train_inputs, train_labels = _checked(name, self.train_inputs, self.train_labels)
+        test_inputs, test_labels = _checked(name, self.test_inputs, self.test_labels)
+        if (train_inputs.shape[1:], train_inputs.dtype) != (
+            test_inputs.shape[1:],
+            test_inputs.dtype,
+        ):
+            raise UsageError(f"Data set {name}: training and test inputs differ in shape or type.")
+        if (
+            np.may_share_memory(train_inputs, test_inputs)
+            or train_inputs.base is test_inputs.base is not None
+        ):
+            train_inputs = train_inputs.copy()  # Or a method's array would lead to the test set.
+        dataset = replace(
+            self,
+            name=name,
+            train_inputs=train_inputs,
+            train_labels=train_labels,
+            test_inputs=test_inputs,
+            test_labels=test_labels,
+        )
+        if not 2 <= dataset.num_classes <= MOST_CLASSES:
+            raise UsageError(f"Data set {name}: labels must number 2 to {MOST_CLASSES:,} classes.")
+        return dataset
+
+
+def _checked(name: str, inputs: Any, labels: Any) -> tuple[NDArray[Any], Integers]:
+    inputs, labels = np.asarray(inputs), np.asarray(labels)
+    inputs = inputs[..., None] if inputs.ndim == 3 else inputs
+    fault = None
+    if inputs.ndim not in (2, 4) or not inputs.size or inputs.dtype.kind not in "buif":
+        fault = "inputs must be numbers shaped (N, D), (N, H, W) or (N, H, W, C)"
+    elif inputs.ndim == 4 and inputs.shape[1] <= 4 < inputs.shape[3]:
+        fault = f"images must have their channels last, but are shaped {inputs.shape}"
+    elif labels.shape != inputs.shape[:1]:
+        fault = f"{len(inputs)} inputs have labels shaped {labels.shape}"
+    elif labels.dtype.kind not in "ui" or labels.min() < 0:
+        fault = "labels must be integers from 0"
+    elif inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
+        fault = "inputs contain NaN or infinity"
+    if fault:
+        raise UsageError(f"Data set {name}: {fault}.")
+    dtype = np.uint8 if inputs.dtype == np.uint8 else np.float32
+    return np.ascontiguousarray(inputs, dtype), labels.astype(np.int64)

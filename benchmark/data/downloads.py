@@ -1,69 +1,59 @@
-"""torchvision's data sets: found on disk, or downloaded once."""
+"""Files that are found in the data folder, or downloaded once."""
 
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
 
+from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError
 
+T = TypeVar("T")
 _SILENCE_SECONDS = 10
 # torchvision reports missing, cut-off and garbled files in all of these ways.
 _UNREADABLE = (RuntimeError, OSError, ValueError, AssertionError, EOFError, HTTPException)
 
 
-def read_torchvision(class_name: str, root: Path) -> list[NDArray[Any]]:
-    from torchvision import datasets  # A second to import; digits skips it.
-
-    source = getattr(datasets, class_name)
+def found_or_fetched(name: str, root: Path, read: Callable[[bool], T], by_hand: str) -> T:
+    """`read(download)` raises if the files are not whole. `by_hand` says which go where."""
     try:
-        return _read(source, root)  # No lock, so that a read-only folder serves.
+        return read(False)  # No lock, so that a read-only folder serves.
     except _UNREADABLE:
         pass
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / f".{class_name}.lock"), _impatient_sockets():
-            return _read(source, root, download=True)
-    except _UNREADABLE as error:
-        cause = " ".join(str(error).split())[:160] or type(error).__name__
-        raise UsageError(
-            f"{class_name} is missing or damaged in {root}, and could not be downloaded "
-            f"({cause}). {_instructions(source, root)}, or name another folder with --data-dir "
-            "or DAT_BENCH_DATA."
-        ) from None
-
-
-def _read(source: Any, root: Path, download: bool = False) -> list[NDArray[Any]]:
-    arrays = []
-    for train in (True, False):
-        split = source(root, train=train, download=download)
-        images, labels = np.asarray(split.data), np.asarray(split.targets, dtype=np.int64)
-        if len(images) != len(labels):
-            raise ValueError(f"{len(images)} images but {len(labels)} labels")
-        arrays += [np.ascontiguousarray(images.reshape(*images.shape[:3], -1)), labels]
-    return arrays
-
-
-def _instructions(source: Any, root: Path) -> str:
-    if hasattr(source, "resources"):
-        files = ", ".join(name for name, _ in source.resources)
-        folder = root / source.__name__ / "raw"
-        return f"Get {files} from {source.mirrors[0]} and unpack them into {folder}"
-    return f"Get {source.url} and put it in {root}"
-
-
-@contextmanager
-def _impatient_sockets() -> Iterator[None]:
-    """torchvision sets no timeout, so a firewall that drops packets would hang it."""
+    # The downloaders set no timeout, so a firewall that drops packets would hang them.
     before = socket.getdefaulttimeout()
     socket.setdefaulttimeout(_SILENCE_SECONDS)
     try:
-        yield
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / f".{name}.lock"):
+            return read(True)
+    except _UNREADABLE as error:
+        cause = " ".join(str(error).split())[:160] or type(error).__name__
+        raise UsageError(
+            f"{name} is missing or damaged in {root}, and could not be downloaded ({cause}). "
+            f"{by_hand}, or name another folder with --data-dir or DAT_BENCH_DATA."
+        ) from None
     finally:
         socket.setdefaulttimeout(before)
+
+
+def read_torchvision(class_name: str, class_map: dict[int, int], root: Path) -> Dataset:
+    from torchvision import datasets  # A second to import; digits skips it.
+
+    source = getattr(datasets, class_name)
+
+    def read(download: bool) -> Dataset:
+        train, test = (source(root, train=each, download=download) for each in (True, False))
+        return Dataset(train.data, train.targets, test.data, test.targets, True, class_map)
+
+    if hasattr(source, "resources"):
+        files = ", ".join(name for name, _ in source.resources)
+        by_hand = (
+            f"Get {files} from {source.mirrors[0]} and unpack them into {root / class_name / 'raw'}"
+        )
+    else:
+        by_hand = f"Get {source.url} and put it in {root}"
+    return found_or_fetched(class_name, root, read, by_hand)

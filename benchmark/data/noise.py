@@ -1,121 +1,112 @@
 """Noise models: how true labels become given labels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dat_bench.data.class_maps import cycles
 from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.errors import UsageError, match_name
+from dat_bench.errors import UsageError
 from dat_bench.hashing import random_stream
+from dat_bench.naming import noise_name
 
 Matrix = NDArray[np.float64]
+Draw = Callable[[Dataset, float, np.random.Generator], Integers]
 
 
-def _clean(dataset: Dataset) -> Matrix:
-    """No label changes."""
-    return np.eye(dataset.num_classes)
-
-
-def _symmetric(dataset: Dataset) -> Matrix:
-    """To any other class, so always wrong."""
-    return (1 - np.eye(dataset.num_classes)) / (dataset.num_classes - 1)
-
-
-def _uniform(dataset: Dataset) -> Matrix:
-    """Redrawn from all classes, the true one included."""
-    return np.full((dataset.num_classes,) * 2, 1 / dataset.num_classes)
-
-
-def _pair(dataset: Dataset) -> Matrix:
-    """To the next class."""
-    return _mapped(dataset, cycles([range(dataset.num_classes)]))
-
-
-def _asymmetric(dataset: Dataset) -> Matrix:
-    """Along the data set's map of similar classes; CIFAR-100 within its superclasses."""
-    return _mapped(dataset, dataset.class_map)
-
-
-def _blocks(dataset: Dataset) -> Matrix:
-    """To the next of five consecutive labels, as most published CIFAR-100 code does."""
-    classes = range(dataset.num_classes)
-    return _mapped(dataset, cycles(classes[start : start + 5] for start in classes[::5]))
-
-
-def _mapped(dataset: Dataset, targets: dict[int, int]) -> Matrix:
-    return _clean(dataset)[[targets.get(each, each) for each in range(dataset.num_classes)]]
-
-
-# Row i says where a label of class i goes when the noise strikes it.
-NOISE_TYPES: dict[str, Callable[[Dataset], Matrix]] = {
-    "clean": _clean,
-    "sym": _symmetric,
-    "uniform": _uniform,
-    "pair": _pair,
-    "asym": _asymmetric,
-    "asym-blocks": _blocks,
-}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Noise:
+    """One noise setting on one data set."""
+
     kind: str
-    rate: float = 0.0
+    rate: float
+    draw: Draw
+    # T[i, j] = P(given j | true i), where the model is defined by one.
+    transition: Matrix | None = None
+    # Under open-set noise, the classes that remain.
+    known_classes: int | None = None
+    # A hash of a plugin's code.
+    code: str = ""
 
     def __str__(self) -> str:
-        return self.kind if self.kind == "clean" else f"{self.kind}:{self.rate:g}"
-
-    def transition(self, dataset: Dataset) -> Matrix:
-        """T[i, j] = P(given j | true i)."""
-        return (1 - self.rate) * _clean(dataset) + self.rate * NOISE_TYPES[self.kind](dataset)
-
-    def expected_rate(self, dataset: Dataset) -> float:
-        """The share of training labels expected to be wrong."""
-        wrong = 1 - self.transition(dataset).diagonal()
-        return round(float(wrong[dataset.train_labels].mean()), 9)
+        return noise_name(self.kind, self.rate, ":")
 
     def corrupt(self, dataset: Dataset, seed: int) -> Integers:
-        """Given labels for the whole training set. A higher rate only adds flips."""
-        true = dataset.train_labels
-        struck, draws = random_stream(seed, "noise").random((2, len(true)))
-        given = true.copy()
-        for source, row in enumerate(NOISE_TYPES[self.kind](dataset).cumsum(1)):
-            hit = (true == source) & (struck < self.rate)
-            given[hit] = np.searchsorted(row, draws[hit] * row[-1], side="right")
-        return given
+        """Given labels for the whole training set."""
+        true = dataset.train_labels.copy()
+        given = np.asarray(self.draw(dataset, self.rate, random_stream(seed, "noise")))
+        if not np.array_equal(true, dataset.train_labels):
+            dataset.train_labels[:] = true
+            raise UsageError(f"Noise {self.kind} edits the true labels; it must work on a copy.")
+        if given.shape != true.shape or not np.isin(given, range(dataset.num_classes)).all():
+            raise UsageError(f"Noise {self.kind} must return one class for each training sample.")
+        return given.astype(np.int64)
 
 
-def parse_noise(texts: Iterable[str]) -> list[Noise]:
-    """Read `clean`, `sym:0.2,0.5` or `sym:20%,pair:0.45`."""
-    found = []
-    for text in texts:
-        kind = None
-        for word in text.strip(" ,").split(","):
-            name, colon, rate = (part.strip() for part in word.rpartition(":"))
-            if colon:
-                kind = match_name("noise type", name, NOISE_TYPES)
-            elif kind is None or rate[:1].isalpha():
-                kind, rate = match_name("noise type", rate, NOISE_TYPES), ""
-            found.append(Noise(kind, _rate(kind, rate)))
-    return list(dict.fromkeys(found))
+def redraw(true: Integers, rate: float, targets: Matrix, rng: np.random.Generator) -> Integers:
+    """With probability `rate`, draw a label from its class's row. A higher rate only adds flips."""
+    struck, draws = rng.random((2, len(true)))
+    given = true.copy()
+    for source, row in enumerate(targets.cumsum(1)):
+        hit = (true == source) & (struck < rate)
+        given[hit] = np.searchsorted(row, draws[hit] * row[-1], side="right")
+    return given
 
 
-def _rate(kind: str, text: str) -> float:
-    if kind == "clean":
-        if text.strip("0."):
-            raise UsageError(f"Noise 'clean' takes no rate, but got {text!r}.")
-        return 0.0
-    if not text:
-        raise UsageError(f"Noise {kind!r} needs a rate, as in {kind}:0.2,0.4.")
-    try:
-        rate = round(float(text[:-1]) / 100, 12) if text.endswith("%") else float(text)
-    except ValueError:
-        rate = np.nan
-    if not 0 <= rate <= 1:
-        raise UsageError(
-            f"Bad rate {text!r} for noise {kind!r}: give a share from 0 to 1, as in {kind}:0.2."
-        )
-    return abs(rate)  # -0 is 0.
+def class_conditional(
+    kind: str, rate: float, targets: Matrix, strikes: float | None = None
+) -> Noise:
+    """Noise that strikes a share of labels (by default `rate`) and moves them by `targets`."""
+    share = rate if strikes is None else strikes
+    transition = (1 - share) * np.eye(len(targets)) + share * targets
+    return Noise(
+        kind, rate, lambda data, _, rng: redraw(data.train_labels, share, targets, rng), transition
+    )
+
+
+def to_others(classes: int) -> Matrix:
+    return (1 - np.eye(classes)) / (classes - 1)
+
+
+def along(class_map: dict[int, int], classes: int) -> Matrix:
+    return np.eye(classes)[[class_map.get(each, each) for each in range(classes)]]
+
+
+def open_set(rate: float, classes: int) -> Noise:
+    """The last fifth of the classes is withheld, and its samples get any known label."""
+    known = classes - max(1, classes // 5)
+    if known < 2:
+        raise UsageError("Noise 'open' needs at least three classes.")
+
+    def draw(dataset: Dataset, rate: float, rng: np.random.Generator) -> Integers:
+        given = redraw(dataset.train_labels, rate, to_others(known), rng)
+        return np.where(given < known, given, rng.integers(known, size=len(given)))
+
+    return Noise("open", rate, draw, known_classes=known)
+
+
+def instance_dependent(dataset: Dataset, rate: float, rng: np.random.Generator) -> Integers:
+    """Xia et al., 2020. The input decides where a label goes, not whether it does."""
+    from scipy.stats import truncnorm
+
+    true, classes = dataset.train_labels, dataset.num_classes
+    if rate == 0:  # The truncated normal would still flip 8%.
+        return true.copy()
+    odds = truncnorm.ppf(rng.random(len(true)), -rate / 0.1, (1 - rate) / 0.1, rate, 0.1)
+    flipped, given = rng.random(len(true)) < odds, true.copy()
+    for source in range(classes):
+        projection = rng.standard_normal((dataset.train_inputs[0].size, classes))
+        rows = np.flatnonzero(flipped & (true == source))
+        scores = dataset.train_inputs[rows].reshape(-1, len(projection)) @ projection
+        scores[:, source] = -np.inf
+        # The largest score after Gumbel noise is a draw from the softmax.
+        given[rows] = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+    return given
+
+
+def count_matrix(true: Integers, given: Integers, classes: int) -> Matrix:
+    """The realised transition matrix. A class with no samples keeps its label."""
+    counts = np.bincount(true * classes + given, minlength=classes**2).reshape(classes, classes)
+    counts = counts + np.diag(counts.sum(1) == 0)
+    return counts / counts.sum(1, keepdims=True)

@@ -51,12 +51,13 @@ def split_sizes(
 
 
 def make_split(
-    labels: Integers, seed: int, subset: int | None, val_fraction: float, trusted: int
+    labels: Integers, seed: int, subset: int | None, val_fraction: float, trusted: int, classes: int
 ) -> Split:
-    """The same for every method and noise setting that shares the seed."""
+    """Trusted samples come from the first `classes` classes, which the network can name."""
     _, val_size = split_sizes(len(labels), subset, val_fraction, trusted)
     chosen = stratified_order(labels, random_stream(seed, "subset"))[:subset]
     # Not stratified: someone with noisy labels could not stratify by the true ones.
     val, rest = np.split(random_stream(seed, "validation").permutation(chosen), [val_size])
     rest = rest[stratified_order(labels[rest], random_stream(seed, "trusted"))]
+    rest = rest[np.argsort(labels[rest] >= classes, kind="stable")]
     return Split(np.sort(rest[trusted:]), np.sort(val), np.sort(rest[:trusted]))

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from dat_bench.naming import noise_name
+
 MARKS = {
     "noise_rate": ("†", "told the true noise rate"),
+    "transition": ("§", "told the true transition matrix"),
     "trusted": ("‡", "uses clean labels (the trusted set)"),
 }
 
@@ -63,7 +66,9 @@ def _comparison(runs: pd.DataFrame) -> Comparison:
     slug = re.sub(r"[^\w-]+", "-", f"{first['dataset']}-{first['backbone']}-{first['comparison']}")
 
     runs = runs.assign(noisy=runs["noise"] != "clean").sort_values(["noisy", "noise", "rate"])
-    conditions = (runs["noise"] + runs["rate"].map(" {:.10g}".format)).where(runs["noisy"], "clean")
+    edited = runs.groupby("noise")["noise_code"].transform("nunique") > 1
+    runs["noise"] = runs["noise"].mask(edited, runs["noise"] + " (" + runs["noise_code"] + ")")
+    conditions = runs["noise"].combine(runs["rate"], noise_name)
     labels = _labels(runs.drop_duplicates("variant"))
     ordered = sorted(labels.values(), key=_natural)
     runs = runs.assign(

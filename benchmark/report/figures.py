@@ -32,6 +32,8 @@ def accuracy_against_noise(
     rules = [rule for rule in rules if runs[rule.column].notna().any()]
     if not rules:
         return None
+    # The label sets of `human`, and matrix files, share a panel at their own rates.
+    runs = runs.assign(noise=runs["noise"].str.partition(":")[0])
     kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or ["clean"]
     about = runs.groupby("condition", observed=True)[["noise", "rate"]].first()
     figure, axes = panels(len(rules) * len(kinds), len(kinds) if len(kinds) > 1 else len(rules))
@@ -45,7 +47,7 @@ def accuracy_against_noise(
                 spread = line["sd"].fillna(0)
                 ax.errorbar(line["rate"], line["mean"], spread, capsize=2, **styles[str(label)])
             if len(rates := shown["rate"].unique()) <= 6:
-                ax.set_xticks(rates)
+                ax.set_xticks(np.unique(rates.round(2)))
             ax.set(title=f'{kind}, rule "{rule.name}"', xlabel="Noise rate")
     figure.supylabel("Test accuracy (%)", fontsize="medium")
     _method_legend(figure, comparison, styles, "Bars")

@@ -19,6 +19,7 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         "†": r"$^\dagger$",
         "‡": r"$^\ddagger$",
+        "§": r"$^\S$",
         "–": "--",
     }
 )

@@ -60,7 +60,7 @@ def cell_statistics(comparison: Comparison, column: str) -> pd.DataFrame:
     )
 
 
-def _cells(comparison: Comparison, column: str, digits: int = 1) -> dict[Any, str]:
+def cell_texts(comparison: Comparison, column: str, digits: int = 1) -> dict[Any, str]:
     def text(mean: float, sd: float, n: int, failed: int) -> str:
         if not n:
             return f"{failed} failed" if failed else MISSING
@@ -76,6 +76,8 @@ def _notes(comparison: Comparison) -> list[str]:
     notes = ["Mean ± sd (n) over seeds.", *comparison.legend()]
     if failed := int((runs["status"] == "failed").sum()):
         notes.append(f"{failed} of {len(runs)} runs failed; runs.csv gives the reasons.")
+    if (runs["noise"] == "open").any():
+        notes.append("Under open-set noise, only the classes that remain are tested.")
     finished = runs[runs["status"] == "ok"]
     seeds = finished.groupby(["condition", "label"], observed=True)["seed"].agg(frozenset)
     if (seeds.groupby("condition", observed=True).nunique() > 1).any():
@@ -95,7 +97,7 @@ def tables_of(comparison: Comparison, measures: list[Measure]) -> Iterator[Table
         if measure in (VALIDATION, NOISY_VAL) and not comparison.runs["val_fraction"].any():
             yield Table(comparison.title, measure.heading, [], [], ["No validation split."])
             continue
-        cells = _cells(comparison, measure.column)
+        cells = cell_texts(comparison, measure.column)
         rows = [
             [label, *(cells.get((label, each), MISSING) for each in comparison.conditions)]
             for label in comparison.labels
@@ -111,7 +113,7 @@ def _theorem_table(comparison: Comparison) -> Table:
     floor = runs["risk_noisy"] + runs["divergence"] / 2 + runs["vc_term"]
     measured = Comparison("", "", runs.assign(bound_floor=floor))
     digits = {"acc_last": 1, "acc_val": 1} | dict.fromkeys([*THEOREM_TERMS, "bound_floor"], 2)
-    cells = {column: _cells(measured, column, places) for column, places in digits.items()}
+    cells = {column: cell_texts(measured, column, places) for column, places in digits.items()}
     floors = cell_statistics(measured, "bound_floor")["mean"].to_dict()
     rows = [
         [

@@ -1,9 +1,8 @@
-"""A grid's time, from a few timed steps of each kind of run."""
+"""A grid's time, from a miniature of each kind of run."""
 
 import heapq
 import time
 from collections.abc import Hashable
-from dataclasses import replace
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError
@@ -12,9 +11,9 @@ from dat_bench.runner.plan import Plan
 from dat_bench.runner.pool import Crash, Pool
 from dat_bench.runner.progress import describe
 from dat_bench.runner.worker import Worker
+from dat_bench.training.run import set_up
 from dat_bench.training.scoring import accuracy
-from dat_bench.training.setup import set_up
-from dat_bench.training.timing import seconds_per_step
+from dat_bench.training.timing import miniature, seconds_per_batch
 
 _SCORED_SAMPLES = 256
 
@@ -28,19 +27,19 @@ def _kind(job: Job) -> Hashable:
 
 
 def _time_run(job: Job, dataset: Dataset, worker: Worker) -> float:
-    run = set_up(job.spec, job.method, dataset, worker.device)
-    step = seconds_per_step(run, budget=0.3)
-    steps = sum(1 for _ in run.method.steps(0))
+    spec = job.spec
+    batch = seconds_per_batch(spec, job.method, dataset, worker.device, budget=0.5)
+    whole = set_up(spec, job.method, dataset, worker.device)
+    scored = sum(map(len, (whole.scorer.test, whole.scorer.val, whole.scorer.mislabelled)))
 
-    run.task.modules.eval()
-    test = run.scorer.test
-    some = replace(test, rows=test.rows[:_SCORED_SAMPLES], labels=test.labels[:_SCORED_SAMPLES])
-    accuracy(run.method.predictors(), some)  # The first call sets kernels up.
+    small = set_up(miniature(spec, dataset, 1), job.method, dataset, worker.device).start()
+    small.task.modules.eval()
+    some = whole.scorer.test[:_SCORED_SAMPLES]
+    accuracy(small.method.predictors(), some)  # The first call sets kernels up.
     started = time.perf_counter()
-    accuracy(run.method.predictors(), some)
-    scored = len(test) + len(run.scorer.val) + len(run.scorer.mislabelled)
+    accuracy(small.method.predictors(), some)
     scoring = (time.perf_counter() - started) * scored / len(some)
-    return job.spec.recipe.epochs * (steps * step + scoring)
+    return spec.recipe.epochs * (whole.task.steps_per_epoch * batch + scoring)
 
 
 def estimate_seconds(plan: Plan) -> float:

@@ -46,7 +46,7 @@ class Grid(BaseModel, extra="forbid", frozen=True):
     # (method or "recipe", setting) -> the values to run.
     set: dict[tuple[str, str], list[Any]] = {}
     precision: Annotated[Literal["auto", "fp32", "bf16"], BeforeValidator(_lower)] = "auto"
-    execution: Annotated[Literal["eager", "compile", "graph"], BeforeValidator(_lower)] = "eager"
+    execution: Annotated[Literal["eager", "graph"], BeforeValidator(_lower)] = "eager"
     divergence: bool = False
     features: bool = False
 
@@ -66,10 +66,16 @@ class Experiment:
     resources: Resources
     # The methods that the caller, and not a file, gave settings for. Each must be run.
     adjusted: set[str]
+    plugins: list[str | Path]
 
 
-def read_experiment(config: str | Path | None = None, **options: Any) -> Experiment:
-    """`options` win over each [[grid]] of the file, which wins over the file's top level."""
+def read_experiment(
+    config: str | Path | None = None, plugins: Any = (), **options: Any
+) -> Experiment:
+    """`options` win over each [[grid]] of the file, which wins over the file's top level.
+
+    A file cannot name plugins: reading one never runs code.
+    """
     known = [*Grid.model_fields, *Resources.model_fields]
     given = _spelled({name: value for name, value in options.items() if value is not None}, known)
     top = _spelled(_read_toml(Path(config)) if config else {}, [*known, "grid"])
@@ -84,7 +90,9 @@ def read_experiment(config: str | Path | None = None, **options: Any) -> Experim
             merged["set"] = {k: v for layer in layers for k, v in layer.get("set", {}).items()}
             grids.append(Grid(**_only(merged, Grid)))
         resources = Resources(**_only(top | given, Resources))
-    return Experiment(grids, resources, {owner for owner, _ in given.get("set", {})})
+    return Experiment(
+        grids, resources, {owner for owner, _ in given.get("set", {})}, _listed(plugins)
+    )
 
 
 def _only(values: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:

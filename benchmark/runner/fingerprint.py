@@ -1,4 +1,4 @@
-"""A hash of a method's code, so that an edited method never gets a stale result."""
+"""A hash of a method's or a plugin's code, so that edited code never gets a stale result."""
 
 import ast
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from dat_bench.errors import UsageError
 from dat_bench.hashing import digest
@@ -16,9 +17,10 @@ _ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry",
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
-def method_fingerprint(method: type[Method]) -> str:
+def code_fingerprint(code: Any) -> str:
     """Covers its file, its base classes' files, and what they import from their own folders."""
-    todo = [base.__module__ for base in method.__mro__ if issubclass(base, Method)]
+    bases = [base for base in getattr(code, "__mro__", ()) if issubclass(base, Method)]
+    todo = [each.__module__ for each in (code, *bases)]
     sources: dict[str, str] = {}
     while todo:
         name = todo.pop()
@@ -28,7 +30,7 @@ def method_fingerprint(method: type[Method]) -> str:
         path = _file_of(module)
         if module is None or path is None:
             raise UsageError(
-                f"Define the method {method.name!r} in a .py file and import it, so that "
+                f"Define {code.__name__} in a .py file and import it, so that "
                 "results can be tied to its code."
             )
         tree = ast.parse(path.read_bytes())

@@ -4,17 +4,18 @@ import time
 import traceback
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.methods import Method
-from dat_bench.runner.fingerprint import method_fingerprint
+from dat_bench.runner.fingerprint import code_fingerprint
 from dat_bench.runner.worker import Worker
 from dat_bench.store.record import Record
+from dat_bench.training.backbones import Backbone
 from dat_bench.training.diagnostics import DIAGNOSTICS
-from dat_bench.training.loop import train
+from dat_bench.training.run import set_up
 from dat_bench.training.scoring import Diverged
-from dat_bench.training.setup import set_up
 from dat_bench.training.spec import RunSpec
 
 
@@ -22,6 +23,7 @@ from dat_bench.training.spec import RunSpec
 class Job:
     spec: RunSpec
     method: type[Method]
+    backbone: Backbone
     changed_settings: dict[str, Any]
     changed_recipe: dict[str, Any]
     privileges: list[str]
@@ -49,13 +51,15 @@ class Job:
 @cache
 def _loaded_code(method: type) -> str:
     """Read when a worker first imports the method, which may be long after the planning."""
-    return method_fingerprint(method)
+    return code_fingerprint(method)
 
 
 def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
     """Whatever goes wrong comes back as a failed record."""
     record = job.failure()
-    record.environment = worker.environment()
+    record.environment = worker.environment() | {
+        each: version(each) for each in job.method.requires
+    }
     method_type: type = job.method
     started = time.perf_counter()
     try:
@@ -63,7 +67,7 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
             raise RuntimeError("the method's file was edited after this command started")
         run = set_up(job.spec, job.method, dataset, worker.device)
         record.data = run.facts
-        for epoch, scores in enumerate(train(run), 1):
+        for epoch, scores in enumerate(run.start().epochs(), 1):
             for name, value in scores.items():
                 record.curves.setdefault(name, []).append(value)
             record.seconds = round(time.perf_counter() - started, 3)

@@ -18,6 +18,7 @@ import torch
 
 import dat_bench
 from dat_bench.data.dataset import Dataset
+from dat_bench.training.backbones import BACKBONES
 
 T = TypeVar("T")
 
@@ -61,6 +62,7 @@ class Worker:
 
     def call(self, function: Callable[[Any, Dataset, "Worker"], T], job: Any, dataset: Path) -> T:
         torch.set_num_threads(job.threads)
+        BACKBONES[job.spec.recipe.backbone] = job.backbone  # It may come from a plugin.
         return function(job, _mapped_dataset(dataset), self)
 
     def report_progress(self, share: float) -> None:

@@ -14,19 +14,13 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from dat_bench.methods import Batch
-from dat_bench.training.batches import CROP_PADDING, Samples
+from dat_bench.training.augment import CROP_PADDING
+from dat_bench.training.batches import Samples
 from dat_bench.training.optimizer import Optimizer
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.task import TrainingTask
 
 _LOADERS_FOR_A_GPU = 4
-
-
-@dataclass(frozen=True)
-class _LoadedBatch:
-    indices: Tensor
-    inputs: Tensor
-    labels: Tensor
 
 
 class _Pictures(Dataset[tuple[int, Tensor, int]]):
@@ -37,10 +31,33 @@ class _Pictures(Dataset[tuple[int, Tensor, int]]):
         self._labels = samples.labels.tolist()
         crop = transforms.RandomCrop(self._images.shape[1:3], padding=CROP_PADDING)
         weak = [crop, transforms.RandomHorizontalFlip()] if augment else []
-        self._transform = transforms.Compose([*weak, transforms.ToTensor()])
+        self._weak = transforms.Compose([*weak, transforms.ToTensor()])
+        strong = [transforms.RandAugment(), transforms.ToTensor(), transforms.RandomErasing(1)]
+        self._strong = transforms.Compose([*weak, *strong])
+
+    def view(self, index: int, strong: bool = False) -> Tensor:
+        return (self._strong if strong else self._weak)(Image.fromarray(self._images[index]))
 
     def __getitem__(self, index: int) -> tuple[int, Tensor, int]:
-        return index, self._transform(Image.fromarray(self._images[index])), self._labels[index]
+        return index, self.view(index), self._labels[index]
+
+
+@dataclass(frozen=True)
+class _LoadedBatch:
+    pictures: _Pictures
+    indices: Tensor
+    inputs: Tensor
+    labels: Tensor
+
+    def weak_view(self) -> Tensor:
+        return self._views(strong=False)
+
+    def strong_view(self) -> Tensor:
+        return self._views(strong=True)
+
+    def _views(self, strong: bool) -> Tensor:
+        views = [self.pictures.view(index, strong) for index in self.indices.tolist()]
+        return torch.stack(views).to(self.inputs.device)
 
 
 class _PlainOptimizer(Optimizer):
@@ -72,7 +89,7 @@ class PlainTask(TrainingTask):
         return module
 
     def _pass(
-        self, samples: Samples, among: Tensor | None, rng: np.random.Generator
+        self, samples: Samples, among: Tensor | None, size: int, rng: np.random.Generator
     ) -> Iterator[Batch]:
         if samples not in self._pictures:
             self._pictures[samples] = _Pictures(samples, self._recipe.augment)
@@ -82,11 +99,11 @@ class PlainTask(TrainingTask):
         loaders = min(_LOADERS_FOR_A_GPU, joblib.cpu_count() - 1) if device.type == "cuda" else 0
         loader = DataLoader(
             self._pictures[samples],
-            batch_size=min(self._recipe.batch_size, max(2, len(order))),
+            batch_size=min(size, max(2, len(order))),
             sampler=order,
             drop_last=True,
             num_workers=loaders,
             multiprocessing_context=multiprocessing.get_all_start_methods()[0] if loaders else None,
         )
         for tensors in loader:
-            yield _LoadedBatch(*(each.to(device) for each in tensors))
+            yield _LoadedBatch(self._pictures[samples], *(each.to(device) for each in tensors))

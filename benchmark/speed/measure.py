@@ -1,6 +1,6 @@
 """Training speed of backbones and methods, beside the plain baseline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +11,8 @@ import pandas as pd
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError, match_name
 from dat_bench.methods import METHODS
+from dat_bench.plugins import load_plugins
+from dat_bench.runner.contests import missing_packages
 from dat_bench.runner.experiment import Experiment, read_experiment
 from dat_bench.runner.job import Job
 from dat_bench.runner.plan import make_plan
@@ -22,16 +24,16 @@ from dat_bench.training.backbones import BACKBONES
 T = TypeVar("T")
 
 _SHAPES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3)}
-_SAMPLES = 20_000
+_SAMPLES = 50_000
 _METHODS_RUN_ON = "small-cnn"
 
 
-def _random_pictures(name: str, _: Path | None) -> Dataset:
+def random_pictures(name: str, _: Path) -> Dataset:
     """Speed does not depend on the pixels, so nothing needs downloading."""
     rng = np.random.default_rng(0)
     inputs = rng.integers(256, size=(_SAMPLES, *_SHAPES[name]), dtype=np.uint8)
     labels = rng.integers(10, size=_SAMPLES)
-    return Dataset(name, inputs, labels, inputs[:10].copy(), labels[:10].copy(), 10)
+    return Dataset(inputs, labels, inputs[:10], labels[:10], True).checked(name)
 
 
 def _experiment(backbones: str | None, methods: str | None, options: dict[str, Any]) -> Experiment:
@@ -39,7 +41,8 @@ def _experiment(backbones: str | None, methods: str | None, options: dict[str, A
         names = (backbones or _METHODS_RUN_ON).split(",")
         pairs = [(match_name("backbone", each, BACKBONES), methods or "ce") for each in names]
     else:
-        pairs = [(each, "ce") for each in BACKBONES] + [(_METHODS_RUN_ON, ",".join(METHODS))]
+        usable = ",".join(name for name, each in METHODS.items() if not missing_packages(each))
+        pairs = [(each, "ce") for each in BACKBONES] + [(_METHODS_RUN_ON, usable)]
     experiments = [
         read_experiment(
             backbone=backbone,
@@ -54,7 +57,7 @@ def _experiment(backbones: str | None, methods: str | None, options: dict[str, A
         )
         for backbone, entrants in pairs
     ]
-    return Experiment([each.grids[0] for each in experiments], experiments[0].resources, set())
+    return Experiment([each.grids[0] for each in experiments], experiments[0].resources, set(), [])
 
 
 def _ask(pool: Pool, probe: Callable[[Job, Dataset, Worker], T], job: Job) -> T:
@@ -73,9 +76,11 @@ def speed_rows(
     devices: str | None = None,
     precision: str | None = None,
     execution: str | None = None,
+    plugins: Iterable[str | Path] = (),
 ) -> Iterator[dict[str, Any]]:
+    load_plugins(plugins)
     options = {"devices": devices, "precision": precision, "execution": execution}
-    plan = make_plan(_experiment(backbones, methods, options), _random_pictures)
+    plan = make_plan(_experiment(backbones, methods, options), random_pictures)
     pool = partial(Pool, plan.machine, plan.machine.devices[:1], plan.datasets)
     rates: dict[int, float] = {}
     with pool(environment={}) as plain:
@@ -93,12 +98,13 @@ def speed_rows(
                 "threads": job.threads,
                 "precision": job.spec.precision,
                 "execution": job.spec.execution,
-                "images_per_second": batch / engine["step"],
+                "images_per_second": batch / engine["seconds"],
                 "baseline_images_per_second": batch / baseline,
-                "ratio": baseline / engine["step"],
+                "ratio": baseline / engine["seconds"],
                 "peak_mb": engine["peak_bytes"] / 1e6,
+                "mflop_per_image": engine["flops"] / batch / 1e6,
                 "matrix_gflops": rates[job.threads] / 1e9,
-                "matrix_share": engine["flops_per_second"] / rates[job.threads],
+                "matrix_share": engine["flops"] / engine["seconds"] / rates[job.threads],
             }
 
 

@@ -3,7 +3,6 @@
 import re
 import time
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -13,24 +12,22 @@ from dat_bench.data.dataset import Dataset
 from dat_bench.runner.job import Job
 from dat_bench.runner.worker import Worker
 from dat_bench.speed.baseline import PlainTask
-from dat_bench.training.loop import eagerly
-from dat_bench.training.setup import DTYPES, set_up
-from dat_bench.training.timing import seconds_per_step
+from dat_bench.training.run import DTYPES, set_up
+from dat_bench.training.timing import miniature, seconds_per_batch, train_unscored
 
-_COUNTED_STEPS = 2
+# Enough that what is left over from a split into batches hardly counts.
+_COUNTED_BATCHES = {"light": 20, "heavy": 2}
 
 
 def time_engine(job: Job, dataset: Dataset, worker: Worker, seconds: float) -> dict[str, float]:
-    run = set_up(job.spec, job.method, dataset, worker.device)
-    step = seconds_per_step(run, seconds)
+    batch = seconds_per_batch(job.spec, job.method, dataset, worker.device, seconds)
     peak = _peak_bytes(worker.device)
-    # Counted on a run of its own, since compiled code hides its operations.
-    run = set_up(replace(job.spec, execution="eager"), job.method, dataset, worker.device)
-    steps = list(islice(run.method.steps(0), _COUNTED_STEPS))
+    counted = _COUNTED_BATCHES["heavy" if job.backbone.heavy else "light"]
+    # Counted in eager steps, since a replay hides its operations.
+    spec = miniature(replace(job.spec, execution="eager"), dataset, counted)
     with FlopCounterMode(display=False) as counter:
-        list(eagerly(steps))
-    flops = counter.get_total_flops() / len(steps)
-    return {"step": step, "peak_bytes": peak, "flops_per_second": flops / step}
+        train_unscored(set_up(spec, job.method, dataset, worker.device))
+    return {"seconds": batch, "peak_bytes": peak, "flops": counter.get_total_flops() / counted}
 
 
 def time_baseline(job: Job, dataset: Dataset, worker: Worker, seconds: float) -> float:
@@ -39,7 +36,7 @@ def time_baseline(job: Job, dataset: Dataset, worker: Worker, seconds: float) ->
     torch.use_deterministic_algorithms(False)
     torch.backends.cudnn.allow_tf32 = True
     spec = replace(job.spec, precision="fp32", execution="eager")
-    return seconds_per_step(set_up(spec, job.method, dataset, worker.device, PlainTask), seconds)
+    return seconds_per_batch(spec, job.method, dataset, worker.device, seconds, PlainTask)
 
 
 def matrix_rate(job: Job, dataset: Dataset, worker: Worker) -> float:

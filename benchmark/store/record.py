@@ -16,9 +16,11 @@ class StoredSpec(BaseModel, extra="allow"):
     subset: int | None
     trusted: int
     noise: str
+    noise_code: str
     rate: float
     recipe_name: str
     recipe: dict[str, Any]
+    backbone_code: str
     method: str
     method_code: str
     settings: dict[str, Any]

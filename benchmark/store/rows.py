@@ -12,7 +12,15 @@ CURVE_COLUMNS = ("run_id", "dataset", "noise", "rate", "method", "seed", "epoch"
 THEOREM_TERMS = ("divergence", "divergence_hh", "risk_noisy", "risk_clean", "vc_term")
 _ENVIRONMENT = ("device", "threads", "dat_bench", "torch", "numpy", "python")
 # What must agree for methods to share a table, and for seeds to share a cell.
-_COMPARISON = {"protocol", "dataset", "data_fingerprint", "subset", "trusted", "recipe"}
+_COMPARISON = {
+    "protocol",
+    "dataset",
+    "data_fingerprint",
+    "subset",
+    "trusted",
+    "recipe",
+    "backbone_code",
+}
 _VARIANT = {"method", "method_code", "settings", "precision", "execution"}
 
 
@@ -75,6 +83,7 @@ def run_row(record: Record) -> dict[str, Any]:
         **{name: record.environment.get(name) for name in _ENVIRONMENT},
         # A letter first, or a spreadsheet would read a hash like 12e345 as a number.
         "method_code": f"m{spec.method_code}",
+        "noise_code": spec.noise_code and f"n{spec.noise_code}",
         "comparison": f"c{digest(spec.model_dump(include=_COMPARISON), 8)}",
         "variant": f"v{digest(spec.model_dump(include=_VARIANT), 8)}",
         "format": record.format,

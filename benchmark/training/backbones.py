@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dat_bench.errors import UsageError
-from dat_bench.training.resnets import resnet18
+from dat_bench.training.resnets import resnet
 
 Shape = tuple[int, ...]
 
@@ -73,10 +73,13 @@ BACKBONES = {
     "small-cnn": Backbone(_small_cnn, 128, "two convolutions and 128 units", 4),
     "cnn9": Backbone(_cnn9, 128, "the 9-layer CNN of Co-teaching and DAT", 28, heavy=True),
     "resnet18": Backbone(
-        partial(resnet18, preactivated=False), 512, "ResNet-18 with a 3x3 stem", 8, heavy=True
+        partial(resnet, (2, 2, 2, 2), False), 512, "ResNet-18 with a 3x3 stem", 8, heavy=True
     ),
     "preact-resnet18": Backbone(
-        partial(resnet18, preactivated=True), 512, "its pre-activation form", 8, heavy=True
+        partial(resnet, (2, 2, 2, 2), True), 512, "its pre-activation form", 8, heavy=True
+    ),
+    "resnet34": Backbone(
+        partial(resnet, (3, 4, 6, 3), False), 512, "ResNet-34 with a 3x3 stem", 8, heavy=True
     ),
 }
 
@@ -94,10 +97,15 @@ def check_fit(backbone: str, dataset: str, shape: Shape) -> None:
             f"Backbone {backbone!r} needs images of at least {side}x{side}, but {dataset} has "
             f"{'x'.join(map(str, shape[1:])) or 'vectors'}. Choose another --backbone."
         )
+    try:
+        forward_flops(BACKBONES[backbone], shape)
+    except Exception as error:  # A plugin's code may raise anything.
+        cause = " ".join(str(error).split())
+        raise UsageError(f"Backbone {backbone!r} fails on {dataset}: {cause}.") from error
 
 
 @cache
-def forward_flops(backbone: str, shape: Shape) -> int:
+def forward_flops(backbone: Backbone, shape: Shape) -> int:
     """Floating-point operations in the matrix products of one sample's forward pass."""
     counts = []
 
@@ -106,8 +114,10 @@ def forward_flops(backbone: str, shape: Shape) -> int:
             counts.append(2 * output.numel() * layer.weight[0].numel())
 
     with torch.random.fork_rng(devices=[]), torch.no_grad():
-        body = BACKBONES[backbone].build(shape).eval()
+        body = backbone.build(shape).eval()
         for layer in body.modules():
             layer.register_forward_hook(count)
-        body(torch.zeros(1, *shape))
+        features = tuple(body(torch.zeros(1, *shape)).shape[1:])
+    if features != (backbone.features,):
+        raise ValueError(f"it gives features shaped {features}, not ({backbone.features},)")
     return sum(counts)

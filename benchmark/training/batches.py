@@ -1,30 +1,16 @@
-"""Samples resident on the device, fetched by index and augmented a whole batch at a time."""
+"""Samples resident on the device, fetched by index a whole batch at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-CROP_PADDING = 4
+from dat_bench.training.augment import crop_and_flip, distort
+
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
-
-
-def crop_and_flip(images: Tensor) -> Tensor:
-    """A separate random shift and mirror for each of (B, H, W, C) images, in one gather."""
-    count, height, width, channels = images.shape
-    pad, device = CROP_PADDING, images.device
-    padded = F.pad(images, (0, 0, pad, pad, pad, pad))
-    down, right = torch.randint(2 * pad + 1, (2, count, 1), device=device)
-    rows = down + torch.arange(height, device=device)
-    columns = right + torch.arange(width, device=device)
-    columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
-    rows = rows + torch.arange(count, device=device)[:, None] * (height + 2 * pad)
-    pixels = rows[:, :, None] * (width + 2 * pad) + columns[:, None, :]
-    return padded.view(-1, channels).index_select(0, pixels.flatten()).view_as(images)
 
 
 @dataclass(frozen=True)
@@ -61,10 +47,16 @@ class Samples:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def inputs(self, indices: Tensor | slice, augment: bool = False) -> Tensor:
+    def __getitem__(self, indices: Tensor | slice) -> "Samples":
+        return replace(self, rows=self.rows[indices], labels=self.labels[indices])
+
+    def inputs(
+        self, indices: Tensor | slice, augment: bool = False, strong: bool = False
+    ) -> Tensor:
         gathered = self.stored.index_select(0, self.rows[indices])
+        gathered = crop_and_flip(gathered) if augment and gathered.ndim == 4 else gathered
         # Moving the axis of (B, H, W, C) gives torch's channels-last layout with no copy.
-        return self.scaling(crop_and_flip(gathered) if augment else gathered).movedim(-1, 1)
+        return self.scaling(distort(gathered) if strong else gathered).movedim(-1, 1)
 
     def chunks(self) -> Iterator[Tensor]:
         """Every input in order, unaugmented, in pieces that suit the device."""
@@ -82,11 +74,17 @@ class IndexedBatch:
 
     @cached_property
     def inputs(self) -> Tensor:
-        return self.samples.inputs(self.indices, self.augment)
+        return self.weak_view()
 
     @cached_property
     def labels(self) -> Tensor:
         return self.samples.labels[self.indices]
+
+    def weak_view(self) -> Tensor:
+        return self.samples.inputs(self.indices, self.augment)
+
+    def strong_view(self) -> Tensor:
+        return self.samples.inputs(self.indices, self.augment, strong=True)
 
 
 def shuffled_batches(

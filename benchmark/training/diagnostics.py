@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from dat_bench.data.dataset import Integers
 from dat_bench.hashing import random_stream
 from dat_bench.training.batches import Samples
 from dat_bench.training.divergence import estimate_divergence
+from dat_bench.training.run import Run
 from dat_bench.training.scoring import accuracy, outputs
-from dat_bench.training.setup import Run
 
 _DIVERGENCE_SAMPLES = 10_000
 _MAPPED_TRAIN, _MAPPED_TEST = 800, 400
@@ -33,24 +32,24 @@ def vc_term(samples: int, dimension: int, delta: float = 0.05) -> float:
 
 def _some_features(run: Run, samples: Samples, most: int) -> tuple[Tensor, Integers]:
     picked = random_stream(run.spec.seed, "diagnostics").permutation(len(samples))[:most]
-    at = torch.from_numpy(picked)
-    some = replace(samples, rows=samples.rows[at], labels=samples.labels[at])
+    some = samples[torch.from_numpy(picked)]
     return outputs([run.method.network.body], some)[0].cpu(), picked
 
 
 def divergence_terms(run: Run) -> dict[str, Any]:
     seen, unseen = (
-        _some_features(run, each, _DIVERGENCE_SAMPLES)[0] for each in (run.train, run.scorer.test)
+        _some_features(run, each, _DIVERGENCE_SAMPLES)[0]
+        for each in (run.task.samples, run.scorer.test)
     )
     network = run.method.network
     estimate = estimate_divergence(seen, unseen, network.head, run.spec.seed)
     terms = {
         "divergence": estimate.h,
         "divergence_hh": estimate.hh,
-        "risk_noisy": 1 - (accuracy([network], run.train) or 0) / 100,
+        "risk_noisy": 1 - (accuracy([network], run.task.samples) or 0) / 100,
         "risk_clean": 1 - (accuracy([network], run.scorer.test) or 0) / 100,
         # Either head can be any linear classifier, so its VC dimension is at least this.
-        "vc_term": vc_term(len(run.train), seen.shape[1] + 1),
+        "vc_term": vc_term(len(run.task.samples), seen.shape[1] + 1),
     }
     return {name: round(value, 5) for name, value in terms.items()}
 
@@ -59,13 +58,13 @@ def feature_map(run: Run) -> dict[str, Any]:
     """Training and test features in one t-SNE plane. One seed picks the same samples."""
     from sklearn.manifold import TSNE  # A second to import; most runs skip it.
 
-    train, in_train = _some_features(run, run.train, _MAPPED_TRAIN)
+    train, in_train = _some_features(run, run.task.samples, _MAPPED_TRAIN)
     test, in_test = _some_features(run, run.scorer.test, _MAPPED_TEST)
     features = torch.cat([train, test]).numpy()
     embed = TSNE(perplexity=min(30, len(features) / 4), random_state=0, max_iter=500)
     x, y = embed.fit_transform(features).astype(float).round(2).T
     true = run.true_labels[in_train]
-    wrong = run.train.labels.cpu().numpy()[in_train] != true
+    wrong = run.task.samples.labels.cpu().numpy()[in_train] != true
     return {
         "x": x.tolist(),
         "y": y.tolist(),

@@ -12,7 +12,6 @@ from dat_bench.methods import Step
 from dat_bench.training.batches import IndexedBatch
 
 Work = Callable[[], Tensor]
-_WARM_UP_STEPS = 3
 
 
 class Recorder(Protocol):
@@ -55,16 +54,16 @@ class GraphExecutor:
 
     def __init__(self, recorder: Recorder | None = None) -> None:
         self._recorder = recorder or CudaRecorder()
-        self._warm_ups: dict[Hashable, int] = {}
 
     def __call__(self, steps: Iterable[Step]) -> Iterator[Tensor]:
         recordings: dict[Hashable, tuple[list[Tensor], Work]] = {}
+        # A method's next stage may move parameters that have no optimiser state yet.
+        warm: set[Hashable] = set()
         for step in steps:
             batches = cast(tuple[IndexedBatch, ...], step.batches)
             kind = (step.function, *((each.samples, len(each.indices)) for each in batches))
-            done = self._warm_ups.setdefault(kind, 0)
-            if done < _WARM_UP_STEPS:
-                self._warm_ups[kind] = done + 1
+            if kind not in warm:
+                warm.add(kind)
                 yield self._recorder.warm_up(partial(step.function, *batches)).detach().clone()
                 continue
             if kind not in recordings:

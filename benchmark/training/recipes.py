@@ -1,8 +1,7 @@
 """Recipes: everything about training that the methods in one comparison share."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -20,59 +19,30 @@ class Recipe(BaseModel):
     lr: float = Field(default=1e-3, gt=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's beta1.
     weight_decay: float = Field(default=0.0, ge=0)
-    schedule: Literal["linear", "cosine", "constant"] = "linear"
-    # The share of the epochs after which the linear schedule starts to fall.
+    schedule: Literal["linear", "cosine", "step", "constant"] = "linear"
+    # The share of the epochs after which `linear` falls to 0, and between tenfold `step`s.
     decay_from: float = Field(default=0.4, ge=0, lt=1)
+    # Adam's beta1 while `linear` falls, as in Co-teaching, DAT and JoCoR.
+    late_beta1: float = Field(default=0.1, ge=0, lt=1)
+    cycles: int = Field(default=1, ge=1)  # Of the cosine, which falls to `min_lr` in each.
+    min_lr: float = Field(default=0.0, ge=0)
     augment: bool = False
     normalise: bool = False
     val_fraction: float = Field(default=0.1, ge=0, lt=1)
 
+    def steps_per_epoch(self, samples: int) -> int:
+        return min(max(1, samples // self.batch_size), self.max_batches or samples)
+
     def schedule_at(self, epoch: int) -> tuple[float, float]:
         """The learning rate and momentum in `epoch`, counted from 0."""
         if self.schedule == "cosine":
-            return self.lr * (1 + math.cos(math.pi * epoch / self.epochs)) / 2, self.momentum
+            phase = epoch * self.cycles % self.epochs / self.epochs
+            height = (1 + math.cos(math.pi * phase)) / 2
+            return self.min_lr + (self.lr - self.min_lr) * height, self.momentum
         start = max(1, round(self.decay_from * self.epochs))
         if self.schedule == "constant" or epoch < start:
             return self.lr, self.momentum
-        # Co-teaching's schedule, which DAT and JoCoR took over, also drops Adam's beta1.
-        momentum = 0.1 if self.optimizer == "adam" else self.momentum
+        if self.schedule == "step":
+            return self.lr * 0.1 ** (epoch // start), self.momentum
+        momentum = self.late_beta1 if self.optimizer == "adam" else self.momentum
         return self.lr * (self.epochs - epoch) / (self.epochs - start), momentum
-
-
-@dataclass(frozen=True)
-class NamedRecipe:
-    recipe: Recipe
-    summary: str
-    # A paper's own settings, by method.
-    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-
-_TEN_EPOCH_RAMP = {"coteaching": {"ramp": 10 / 200}}
-
-RECIPES = {
-    "digits": NamedRecipe(Recipe(backbone="mlp", epochs=60), "default for digits"),
-    "mnist": NamedRecipe(Recipe(backbone="small-cnn", epochs=30), "default for the MNISTs"),
-    "cifar": NamedRecipe(
-        Recipe(
-            backbone="preact-resnet18",
-            epochs=120,
-            optimizer="sgd",
-            lr=0.02,
-            weight_decay=5e-4,
-            schedule="cosine",
-            augment=True,
-            normalise=True,
-        ),
-        "default for CIFAR",
-    ),
-    "dat-paper": NamedRecipe(
-        Recipe(backbone="cnn9", epochs=200, max_batches=401, val_fraction=0),
-        "the DAT authors' recipe",
-        {"dat": {"alpha": 0.005, "beta": 5}, **_TEN_EPOCH_RAMP},
-    ),
-    "jocor-mnist": NamedRecipe(
-        Recipe(backbone="plain-mlp", head="linear", epochs=200, max_batches=401, val_fraction=0),
-        "the MNIST protocol of JoCoR (Wei et al., 2020)",
-        _TEN_EPOCH_RAMP,
-    ),
-}

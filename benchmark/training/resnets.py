@@ -1,4 +1,6 @@
-"""ResNet-18 for small images: a 3x3 stem and no first pooling."""
+"""ResNets for small images: a 3x3 stem and no first pooling."""
+
+from itertools import pairwise
 
 from torch import Tensor, nn
 
@@ -33,9 +35,9 @@ class _Block(nn.Module):
         return self.after(self.residual(activated) + skipped)
 
 
-def resnet18(shape: tuple[int, ...], preactivated: bool) -> nn.Module:
-    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+def resnet(blocks: tuple[int, ...], preactivated: bool, shape: tuple[int, ...]) -> nn.Module:
+    widths = [64 << stage for stage, count in enumerate(blocks) for _ in range(count)]
     layers = [_conv(shape[0], 64), *([] if preactivated else _activation(64))]
-    layers += [_Block(widths[i], widths[i + 1], preactivated) for i in range(8)]
+    layers += [_Block(*sizes, preactivated) for sizes in pairwise([64, *widths])]
     layers += _activation(512) if preactivated else []
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())

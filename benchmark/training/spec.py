@@ -13,7 +13,7 @@ from dat_bench.training.recipes import Recipe
 PROTOCOL = 1
 
 Precision = Literal["fp32", "bf16"]
-Execution = Literal["eager", "compile", "graph"]
+Execution = Literal["eager", "graph"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class RunSpec:
     noise: Noise
     recipe_name: str
     recipe: Recipe
+    backbone_code: str  # A hash, for a plugin's backbone.
     method: str
     method_code: str
     settings: dict[str, Any]
@@ -38,6 +39,7 @@ class RunSpec:
         plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return plain | {
             "noise": self.noise.kind,
+            "noise_code": self.noise.code,
             "rate": self.noise.rate,
             "recipe": self.recipe.model_dump(),
             "protocol": PROTOCOL,
@@ -45,5 +47,5 @@ class RunSpec:
 
     @cached_property
     def run_id(self) -> str:
-        noise = str(self.noise).replace(":", "")
+        noise = str(self.noise).replace(":", "-")
         return f"{self.dataset}_{noise}_{self.method}_s{self.seed}_{digest(self.as_dict())}"

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dat_bench.hashing import random_stream, torch_seed
-from dat_bench.methods import Batch, Network
+from dat_bench.methods import Batch, Method, Network, Privilege
 from dat_bench.training.backbones import BACKBONES, build_head
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
+from dat_bench.training.loop import Executor, fit
 from dat_bench.training.optimizer import Optimizer
 from dat_bench.training.recipes import Recipe
+from dat_bench.training.scoring import outputs
 
 
 class _AtPrecision(nn.Module):
@@ -33,7 +36,7 @@ class _AtPrecision(nn.Module):
 
 
 class TrainingTask:
-    """Implements `dat_bench.methods.Task`. A privilege that was not declared is not held."""
+    """Implements `dat_bench.methods.Task`. `told` holds the declared privileges and no other."""
 
     _optimizer_class = Optimizer
 
@@ -43,20 +46,23 @@ class TrainingTask:
         num_classes: int,
         recipe: Recipe,
         seed: int,
-        noise_rate: float | None = None,
-        trusted: Samples | None = None,
+        executor: Executor,
+        told: dict[Privilege, Any],
     ) -> None:
+        self.samples = samples
+        self.labels = samples.labels
         self.num_classes = num_classes
         self.epochs = recipe.epochs
-        self.labels = samples.labels
+        self.batch_size = recipe.batch_size
+        self.steps_per_epoch = recipe.steps_per_epoch(len(samples))
+        self.executor = executor
         self.modules = nn.ModuleList()
-        self._samples = samples
         self._recipe = recipe
         self._seed = seed
-        self._noise_rate = noise_rate
-        self._trusted = trusted
+        self._told = told
         self._optimizer = self._optimizer_class(recipe)
         self._parameters: dict[tuple[nn.Module, ...], list[Tensor]] = {}
+        self._rehearsals = 0
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
@@ -65,14 +71,21 @@ class TrainingTask:
         self._side_order = random_stream(self._seed, "stream", epoch)
         self.modules.train()
 
+    def _privileged(self, privilege: Privilege) -> Any:
+        if privilege not in self._told:
+            raise PermissionError(f"the method did not declare the privilege {privilege!r}")
+        return self._told[privilege]
+
     @property
-    def noise_rate(self) -> float:
-        if self._noise_rate is None:
-            raise PermissionError("the method did not declare the privilege 'noise_rate'")
-        return self._noise_rate
+    def noise_rate(self) -> float | None:
+        return self._privileged("noise_rate")
+
+    @property
+    def transition(self) -> Tensor:
+        return self._privileged("transition")
 
     def network(self) -> Network:
-        shape = tuple(self._samples.inputs(slice(1)).shape[1:])
+        shape = tuple(self.samples.inputs(slice(1)).shape[1:])
         body = self._create(partial(BACKBONES[self._recipe.backbone].build, shape))
         return Network(body, self.head())
 
@@ -90,28 +103,26 @@ class TrainingTask:
 
     def _prepare(self, module: nn.Module) -> nn.Module:
         module.to(memory_format=torch.channels_last)
-        return _AtPrecision(module, self._samples.scaling.dtype)
+        return _AtPrecision(module, self.samples.scaling.dtype)
 
-    def batches(self, among: Tensor | None = None) -> Iterator[Batch]:
-        batches = self._pass(self._samples, among, self._main_order)
+    def batches(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
+        batches = self._pass(self.samples, among, size or self.batch_size, self._main_order)
         return islice(batches, self._recipe.max_batches)
 
-    def stream(self, among: Tensor | None = None) -> Iterator[Batch]:
-        return self._endless(self._samples, among)
+    def stream(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
+        return self._endless(self.samples, among, size or self.batch_size)
 
     def trusted_stream(self) -> Iterator[Batch]:
-        if self._trusted is None:
-            raise PermissionError("the method did not declare the privilege 'trusted'")
-        return self._endless(self._trusted, None)
+        return self._endless(self._privileged("trusted"), None, self.batch_size)
 
-    def _endless(self, samples: Samples, among: Tensor | None) -> Iterator[Batch]:
+    def _endless(self, samples: Samples, among: Tensor | None, size: int) -> Iterator[Batch]:
         while len(samples if among is None else among) >= SMALLEST_BATCH:
-            yield from self._pass(samples, among, self._side_order)
+            yield from self._pass(samples, among, size, self._side_order)
 
     def _pass(
-        self, samples: Samples, among: Tensor | None, rng: np.random.Generator
+        self, samples: Samples, among: Tensor | None, size: int, rng: np.random.Generator
     ) -> Iterator[Batch]:
-        return shuffled_batches(samples, among, self._recipe.batch_size, self._recipe.augment, rng)
+        return shuffled_batches(samples, among, size, self._recipe.augment, rng)
 
     def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
         if modules not in self._parameters:
@@ -119,3 +130,19 @@ class TrainingTask:
             self._parameters[modules] = [each for each in found if each.requires_grad]
         self._optimizer.descend(loss, self._parameters[modules])
         return loss.detach()
+
+    def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
+        modes = {layer: layer.training for layer in network.modules()}
+        [found] = outputs([network.eval()], self.samples if among is None else self.samples[among])
+        for layer, training in modes.items():
+            layer.training = training
+        return found
+
+    def rehearse(self, method: Method, among: Tensor) -> Iterator[object]:
+        self._rehearsals += 1
+        seed = torch_seed(self._seed, "rehearsal", self._rehearsals)
+        task = type(self)(
+            self.samples[among], self.num_classes, self._recipe, seed, self.executor, told={}
+        )
+        method.start(task)
+        return fit(method, task)

@@ -1,5 +1,6 @@
 """From a spec to a method's task and the benchmark's scorer: where true labels part ways."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,10 +10,12 @@ import torch
 from torch import Tensor
 
 from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.data.splits import make_split
+from dat_bench.data.labelling import Labelling, label
 from dat_bench.hashing import array_digest, random_stream, torch_seed
 from dat_bench.methods import Method
 from dat_bench.training.batches import Samples, Scaling
+from dat_bench.training.graphs import GraphExecutor
+from dat_bench.training.loop import eagerly, fit
 from dat_bench.training.scoring import Scorer
 from dat_bench.training.spec import RunSpec
 from dat_bench.training.task import TrainingTask
@@ -24,15 +27,25 @@ _PROBE_SIZE = 2000
 
 @dataclass(frozen=True)
 class Run:
-    """A run that is ready to train. The method holds `task` and none of the rest."""
+    """The method holds `task`, and none of the rest."""
 
     spec: RunSpec
     method: Method
     task: TrainingTask
     scorer: Scorer
-    train: Samples
     true_labels: Integers
     facts: dict[str, Any]
+
+    def start(self) -> "Run":
+        """The method makes its networks, and does any training that comes before its own."""
+        torch.manual_seed(torch_seed(self.spec.seed, "training"))
+        self.method.start(self.task)
+        return self
+
+    def epochs(self) -> Iterator[dict[str, float | None]]:
+        """Train to the end, yielding each epoch's scores."""
+        for loss in fit(self.method, self.task):
+            yield {"loss": loss, **self.scorer(self.method.predictors())}
 
 
 @lru_cache(maxsize=1)
@@ -44,39 +57,50 @@ def _resident(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
     )
 
 
+def labelling_of(spec: RunSpec, dataset: Dataset) -> Labelling:
+    return label(
+        dataset, spec.noise, spec.seed, spec.subset, spec.recipe.val_fraction, spec.trusted
+    )
+
+
 def set_up(
     spec: RunSpec,
     method_class: type[Method],
     dataset: Dataset,
     device: torch.device,
     task_class: type[TrainingTask] = TrainingTask,
+    labelling: Labelling | None = None,
 ) -> Run:
-    recipe, true = spec.recipe, dataset.train_labels
-    given = spec.noise.corrupt(dataset, spec.seed)
-    split = make_split(true, spec.seed, spec.subset, recipe.val_fraction, spec.trusted)
+    labelling = labelling or labelling_of(spec, dataset)
+    true, given, split = dataset.train_labels, labelling.given, labelling.split
     shuffled = random_stream(spec.seed, "probe").permutation(split.train)
     wrong = shuffled[given[shuffled] != true[shuffled]]
 
     train_inputs, test_inputs = _resident(dataset, device)
     probe = train_inputs[torch.from_numpy(shuffled[:_PROBE_SIZE])]
-    scaling = Scaling.fit(probe, DTYPES[spec.precision], recipe.normalise)
+    scaling = Scaling.fit(probe, DTYPES[spec.precision], spec.recipe.normalise)
 
     def samples(rows: Integers, labels: Integers, stored: Tensor = train_inputs) -> Samples:
         on_device = (torch.tensor(each, device=device) for each in (rows, labels[rows]))
         return Samples(stored, next(on_device), next(on_device), scaling)
 
     method = method_class(**spec.settings)
-    told = method.privileges()
+    secrets: dict[str, Callable[[], Any]] = {
+        "noise_rate": lambda: labelling.noise_rate,
+        "transition": lambda: torch.tensor(labelling.transition).float().to(device),
+        "trusted": lambda: samples(split.trusted, true),
+    }
     task = task_class(
         samples(split.train, given),
-        dataset.num_classes,
-        recipe,
+        labelling.num_classes,
+        spec.recipe,
         spec.seed,
-        noise_rate=spec.noise.expected_rate(dataset) if "noise_rate" in told else None,
-        trusted=samples(split.trusted, true) if "trusted" in told else None,
+        executor=GraphExecutor() if spec.execution == "graph" else eagerly,
+        told={privilege: secrets[privilege]() for privilege in method.privileges()},
     )
+    scored = np.flatnonzero(dataset.test_labels < labelling.num_classes)
     scorer = Scorer(
-        test=samples(np.arange(len(test_inputs)), dataset.test_labels, test_inputs),
+        test=samples(scored, dataset.test_labels, test_inputs),
         val=samples(split.val, given),
         mislabelled=samples(wrong[:_PROBE_SIZE], given),
     )
@@ -84,13 +108,8 @@ def set_up(
         "actual_rate": round(len(wrong) / len(split.train), 6),
         "n_train": len(split.train),
         "n_val": len(split.val),
-        "n_test": len(test_inputs),
+        "n_test": len(scored),
         # Equal for runs that are paired: the same split with the same given labels.
         "pairing": array_digest(split.train, split.val, given[split.train], given[split.val]),
     }
-    torch.manual_seed(torch_seed(spec.seed, "training"))
-    method.start(task)
-    if spec.execution == "compile":
-        for module in task.modules:
-            module.compile(dynamic=False)
-    return Run(spec, method, task, scorer, samples(split.train, given), true[split.train], facts)
+    return Run(spec, method, task, scorer, true[split.train], facts)

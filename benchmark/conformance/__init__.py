@@ -1,0 +1,1 @@
+"""What every method must do, as checks that run on the registry and on plugins."""

@@ -1,0 +1,83 @@
+"""Small data sets and runs that take a fraction of a second."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.labelling import Labelling
+from dat_bench.data.noise_types import parse_noise
+from dat_bench.data.sources import data_folder
+from dat_bench.methods import METHODS
+from dat_bench.training.recipes import Recipe
+from dat_bench.training.run import Run, set_up
+from dat_bench.training.spec import RunSpec
+
+
+def blobs(
+    classes: int = 4,
+    count: int = 200,
+    shape: tuple[int, ...] = (8, 8, 1),
+    seed: int = 0,
+    shares: Sequence[float] | None = None,
+) -> Dataset:
+    """Each class is a fixed pattern plus a little noise. `shares` skews the training set."""
+    rng = np.random.default_rng(seed)
+    patterns = rng.random((classes, *shape))
+    train, test = rng.choice(classes, count, p=shares), rng.choice(classes, 97)
+    inputs = [
+        patterns[each] + 0.15 * rng.standard_normal((len(each), *shape)) for each in (train, test)
+    ]
+    return Dataset(inputs[0], train, inputs[1], test, True, {0: 1}).checked("blobs")
+
+
+def toy_spec(
+    method: str, settings: dict[str, Any], dataset: Dataset, noise: str = "sym:0.3", **changes: Any
+) -> RunSpec:
+    """`changes` are fields of the spec or of its recipe."""
+    fields: dict[str, Any] = {
+        "trusted": 20,
+        "subset": None,
+        "precision": "fp32",
+        "execution": "eager",
+        "seed": 0,
+    }
+    fields |= {name: changes.pop(name) for name in list(changes) if name in fields}
+    return RunSpec(
+        dataset=dataset.name,
+        data_fingerprint="0",
+        noise=parse_noise([noise])[0].on(dataset, data_folder(None)),
+        recipe_name="toy",
+        recipe=Recipe.model_validate({"backbone": "mlp", "epochs": 3, "batch_size": 32} | changes),
+        backbone_code="",
+        method=method,
+        method_code="0",
+        settings=settings,
+        **fields,
+    )
+
+
+def toy_run(
+    method: str = "ce",
+    settings: dict[str, Any] | None = None,
+    dataset: Dataset | None = None,
+    device: str = "cpu",
+    labelling: Labelling | None = None,
+    **changes: Any,
+) -> Run:
+    """A started run."""
+    dataset = dataset or blobs()
+    spec = toy_spec(method, settings or {}, dataset, **changes)
+    return set_up(spec, METHODS[method], dataset, torch.device(device), labelling=labelling).start()
+
+
+def weights(module: nn.Module) -> Tensor:
+    return torch.cat([each.detach().flatten() for each in module.parameters()])
+
+
+def finish(run: Run) -> tuple[list[dict[str, Any]], Tensor]:
+    """The scores of each epoch, and the final weights of all the method's networks."""
+    return list(run.epochs()), weights(run.task.modules)

@@ -1,0 +1,75 @@
+"""The crowd labels of CIFAR-10N and CIFAR-100N (Wei et al., 2022; CC BY-NC 4.0)."""
+
+import hashlib
+import io
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.downloads import found_or_fetched
+from dat_bench.data.noise import Noise
+from dat_bench.errors import UsageError
+
+ADDRESS = (
+    "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/"
+    "49df7d8a69e355470c77c1c2f2424916325a394b/data"
+)
+CHECKSUMS = {
+    "CIFAR-10_human.pt": "873e69c39cb9b5e97fb6bae2d60bb59b38a5cbc31d2b868f7903dcb2b9dd2310",
+    "CIFAR-100_human.pt": "bd2d80409754d420292d622e15e25248ba21e37d27429efac49c8da723f44394",
+}
+# The number of classes, and the key in that file.
+LABEL_SETS = {
+    "aggregate": (10, "aggre_label"),
+    "random1": (10, "random_label1"),
+    "random2": (10, "random_label2"),
+    "random3": (10, "random_label3"),
+    "worst": (10, "worse_label"),
+    "fine": (100, "noisy_label"),
+}
+
+
+def crowd_noise(label_set: str, dataset: Dataset, root: Path) -> Noise:
+    classes, key = LABEL_SETS[label_set]
+    misfit = UsageError(
+        f"Noise human:{label_set} labels the CIFAR-{classes} training set in torchvision's "
+        f"order, and the labels of {dataset.name} do not match it one by one."
+    )
+    if dataset.num_classes != classes or dataset.input_shape != (3, 32, 32):
+        raise misfit
+    labels = _arrays(_content(f"CIFAR-{classes}_human.pt", root))
+    if not np.array_equal(labels["clean_label"], dataset.train_labels):
+        raise misfit
+    given = labels[key]
+    rate = float(np.mean(given != dataset.train_labels))
+    return Noise(f"human:{label_set}", rate, lambda *_: given)
+
+
+def _content(name: str, root: Path) -> bytes:
+    path, address = root / name, f"{ADDRESS}/{name}"
+
+    def read(download: bool) -> bytes:
+        fetch = download and not path.exists()
+        with urllib.request.urlopen(address) if fetch else path.open("rb") as file:
+            content: bytes = file.read()
+        if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
+            raise ValueError("its SHA-256 is not the published file's")
+        if fetch:
+            path.write_bytes(content)
+        return content
+
+    return found_or_fetched(name, root, read, f"Get {address} and put it in {root}")
+
+
+def _arrays(content: bytes) -> dict[str, Any]:
+    """The file is a pickle. Only the pieces that rebuild a NumPy array may load."""
+    import torch
+
+    rebuild = np.empty(0).__reduce__()[0]
+    allowed: list[Any] = [np.ndarray, np.dtype, type(np.dtype(np.int64))]
+    allowed += [(rebuild, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")]
+    with torch.serialization.safe_globals(allowed):
+        return torch.load(io.BytesIO(content), weights_only=True)

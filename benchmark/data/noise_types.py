@@ -1,0 +1,148 @@
+"""The noise types that can be asked for by name, and the syntax of `--noise`."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from dat_bench.data import crowd, noise
+from dat_bench.data.class_maps import cycles
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.matrix_file import matrix_noise
+from dat_bench.data.noise import Matrix, Noise
+from dat_bench.errors import UsageError, match_name
+
+
+@dataclass(frozen=True)
+class NoiseRequest:
+    """A noise setting as it was typed, before any data is read."""
+
+    kind: str
+    rate: float = 0.0
+    argument: str = ""
+
+    def on(self, dataset: Dataset, data_dir: Path) -> Noise:
+        return NOISE_TYPES[self.kind].build(self, dataset, data_dir)
+
+
+@dataclass(frozen=True)
+class NoiseType:
+    build: Callable[[NoiseRequest, Dataset, Path], Noise]
+    summary: str
+    takes: Literal["rate", "nothing", "label set", "file"] = "rate"
+
+
+def _by_class(targets: Callable[[Dataset, int], Matrix], summary: str) -> NoiseType:
+    def build(asked: NoiseRequest, dataset: Dataset, _: Path) -> Noise:
+        return noise.class_conditional(
+            asked.kind, asked.rate, targets(dataset, dataset.num_classes)
+        )
+
+    return NoiseType(build, summary)
+
+
+def _similar_classes(dataset: Dataset, classes: int) -> Matrix:
+    if not dataset.class_map:
+        raise UsageError(f"Noise 'asym' needs a class map, and {dataset.name} has none.")
+    return noise.along(dataset.class_map, classes)
+
+
+def _blocks(_: Dataset, classes: int) -> Matrix:
+    return noise.along(cycles(range(classes)[at : at + 5] for at in range(0, classes, 5)), classes)
+
+
+def drawn_by(draw: noise.Draw, summary: str) -> NoiseType:
+    return NoiseType(lambda asked, *_: Noise(asked.kind, asked.rate, draw), summary)
+
+
+NOISE_TYPES = {
+    "clean": NoiseType(
+        lambda _, data, __: noise.class_conditional("clean", 0.0, np.eye(data.num_classes)),
+        "no label changes",
+        "nothing",
+    ),
+    "sym": _by_class(lambda _, c: noise.to_others(c), "to any other class, so always wrong"),
+    "uniform": _by_class(
+        lambda _, c: np.full((c, c), 1 / c), "redrawn from all classes, the true one included"
+    ),
+    "pair": _by_class(lambda _, c: noise.along(cycles([range(c)]), c), "to the next class"),
+    "asym": _by_class(
+        _similar_classes, "along the data set's map of similar classes; CIFAR-100 by superclass"
+    ),
+    "asym-blocks": _by_class(
+        _blocks, "to the next of five consecutive labels, as most CIFAR-100 code does"
+    ),
+    "inst": drawn_by(noise.instance_dependent, "to a class that depends on the input (Xia et al.)"),
+    "open": NoiseType(
+        lambda asked, data, _: noise.open_set(asked.rate, data.num_classes),
+        "a fifth of the classes is withheld and mislabelled; the rest get sym noise",
+    ),
+    "matrix": NoiseType(
+        lambda asked, data, _: matrix_noise(Path(asked.argument).expanduser(), data),
+        "matrix:FILE, your own transition matrix as CSV",
+        "file",
+    ),
+    "human": NoiseType(
+        lambda asked, data, folder: crowd.crowd_noise(asked.argument, data, folder),
+        f"human:{'|'.join(crowd.LABEL_SETS)}, the crowd labels of CIFAR-N",
+        "label set",
+    ),
+}
+
+
+def parse_noise(texts: Iterable[str]) -> list[NoiseRequest]:
+    """Read `clean`, `sym:0.2,0.5`, `sym:20%,pair:0.45` or `human:aggregate,worst`."""
+    found = []
+    for text in texts:
+        kind = None
+        words = text.strip(" ,").split(",")
+        while words:
+            word = words.pop(0).strip()
+            name, colon, value = word.partition(":")
+            if colon or kind is None or _names_a_type(word, kind):
+                kind = match_name("noise type", name.strip(), NOISE_TYPES)
+            else:
+                value = word
+            if NOISE_TYPES[kind].takes == "file":  # Its name may hold commas.
+                value, words = ",".join([value, *words]), []
+            found.append(_request(kind, value.strip()))
+    return list(dict.fromkeys(found))
+
+
+def _names_a_type(word: str, previous: str) -> bool:
+    if NOISE_TYPES[previous].takes == "label set":
+        return word.lower() in NOISE_TYPES
+    return word[:1].isalpha()
+
+
+def _request(kind: str, text: str) -> NoiseRequest:
+    takes = NOISE_TYPES[kind].takes
+    if takes == "nothing":
+        if text.strip("0."):
+            raise UsageError(f"Noise {kind!r} takes no rate, but got {text!r}.")
+        return NoiseRequest(kind)
+    if not text:
+        example = {"rate": "0.2,0.4", "label set": "worst", "file": "my-matrix.csv"}[takes]
+        raise UsageError(f"Noise {kind!r} needs a {takes}, as in {kind}:{example}.")
+    if takes == "label set":
+        return NoiseRequest(kind, argument=match_name("label set", text, crowd.LABEL_SETS))
+    return (
+        NoiseRequest(kind, argument=text)
+        if takes == "file"
+        else NoiseRequest(kind, _rate(kind, text))
+    )
+
+
+def _rate(kind: str, text: str) -> float:
+    try:
+        rate = round(float(text[:-1]) / 100, 12) if text.endswith("%") else float(text)
+    except ValueError:
+        rate = math.nan
+    if not 0 <= rate <= 1:
+        raise UsageError(
+            f"Bad rate {text!r} for noise {kind!r}: give a share from 0 to 1, as in {kind}:0.2."
+        )
+    return abs(rate)  # -0 is 0.

@@ -1,0 +1,1 @@
+"""Published tables, and the protocols that should reproduce them."""

@@ -1,0 +1,126 @@
+"""The recipes that can be asked for by name: each data set's default, and papers' own."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from dat_bench.training.recipes import Recipe
+
+
+@dataclass(frozen=True)
+class NamedRecipe:
+    recipe: Recipe
+    summary: str
+    # A paper's own settings, by method.
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+_CIFAR: dict[str, Any] = {"augment": True, "normalise": True}
+_SGD: dict[str, Any] = {"optimizer": "sgd", "lr": 0.02, "weight_decay": 5e-4}
+_TEN_EPOCH_RAMP = {"ramp": 10 / 200}
+
+
+def _coteaching_protocol(backbone: str, head: Any) -> Recipe:
+    return Recipe(backbone=backbone, head=head, epochs=200, max_batches=401, val_fraction=0)
+
+
+def _dat_authors(summary: str, **settings: Any) -> NamedRecipe:
+    carried = {"dat": settings, "coteaching": _TEN_EPOCH_RAMP}
+    return NamedRecipe(_coteaching_protocol("cnn9", "hidden"), summary, carried)
+
+
+def _cifar10n(method: str, settings: dict[str, Any], **fields: Any) -> NamedRecipe:
+    recipe = Recipe(head="linear", val_fraction=0, **_CIFAR, **fields)
+    return NamedRecipe(
+        recipe, f"{method} on CIFAR-10N (Hudovernik et al., 2026)", {method: settings}
+    )
+
+
+_AS_SCRIPTED = {"schedule": "alternating", "loss": "may"}
+_COTEACHING = NamedRecipe(
+    _coteaching_protocol("cnn9", "linear"),
+    "the protocol of Co-teaching (Han et al., 2018)",
+    {"coteaching": _TEN_EPOCH_RAMP},
+)
+_ELR = {"beta": 0.7, "weight": 3}
+_SOP = {"lr_u": 10, "lr_v": 10}
+
+RECIPES = {
+    "digits": NamedRecipe(Recipe(backbone="mlp", epochs=60), "default for digits"),
+    "mnist": NamedRecipe(Recipe(backbone="small-cnn", epochs=30), "default for the MNISTs"),
+    "cifar": NamedRecipe(
+        Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
+        "default for CIFAR",
+    ),
+    "dat-paper": _dat_authors("the DAT authors' recipe", alpha=0.005, beta=5),
+    "dat-mnist": _dat_authors("their MNIST example script", alpha=0.18, beta=60, **_AS_SCRIPTED),
+    "dat-cifar10": _dat_authors(
+        "their CIFAR-10 example script", alpha=0.005, beta=30, **_AS_SCRIPTED
+    ),
+    "jocor-mnist": NamedRecipe(
+        _coteaching_protocol("plain-mlp", "linear"),
+        "the MNIST protocol of JoCoR (Wei et al., 2020)",
+        {
+            "coteaching": _TEN_EPOCH_RAMP,
+            "coteaching-plus": _TEN_EPOCH_RAMP | {"warmup": 0, "divide_twice": True},
+            "jocor": _TEN_EPOCH_RAMP | {"agreement": 0.95},
+        },
+    ),
+    "coteaching-mnist": _COTEACHING,
+    "coteaching-cifar10": _COTEACHING,
+    "cifar10n": _cifar10n(
+        "ce",
+        {},
+        backbone="resnet34",
+        epochs=100,
+        schedule="step",
+        decay_from=0.6,
+        **_SGD | {"lr": 0.1},
+    ),
+    "cifar10n-coteaching": _cifar10n(
+        "coteaching",
+        _TEN_EPOCH_RAMP | {"noise_rate": 0.2},
+        backbone="resnet34",
+        epochs=200,
+        late_beta1=0.9,
+    ),
+    "cifar10n-elr": _cifar10n(
+        "elr",
+        _ELR,
+        backbone="resnet34",
+        epochs=120,
+        schedule="cosine",
+        cycles=12,
+        min_lr=0.001,
+        **_SGD | {"weight_decay": 1e-3},
+    ),
+    "cifar10n-elr-plus": _cifar10n(
+        "elr-plus",
+        _ELR | {"alpha": 1},
+        backbone="preact-resnet18",
+        epochs=200,
+        schedule="step",
+        decay_from=0.75,
+        **_SGD,
+    ),
+    "cifar10n-dividemix": _cifar10n(
+        "dividemix",
+        {"warmup": 10 / 300, "lambda_u": 0, "penalty": True},
+        backbone="preact-resnet18",
+        epochs=300,
+        schedule="step",
+        decay_from=0.5,
+        **_SGD,
+    ),
+    "cifar10n-sop": _cifar10n(
+        "sop", _SOP, backbone="resnet34", epochs=120, schedule="step", decay_from=1 / 3, **_SGD
+    ),
+    "cifar10n-sop-plus": _cifar10n(
+        "sop-plus",
+        _SOP | {"consistency": 0.9, "balance": 0.1},
+        backbone="preact-resnet18",
+        epochs=300,
+        schedule="cosine",
+        min_lr=0.0002,
+        **_SGD,
+    ),
+}

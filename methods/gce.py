@@ -11,10 +11,10 @@ from .settings import setting
 class GeneralizedCrossEntropy(LossMethod):
     """Between cross-entropy (q near 0) and mean absolute error (q = 1). Zhang and Sabuncu, 2018.
 
-    The untruncated loss. Working from log p makes the usual floor on p unnecessary.
+    The untruncated loss. The paper's q is 0.7; the default was chosen on noisy validation.
     """
 
-    q: float = setting(0.7, "exponent of the loss", gt=0, le=1, search=(0.1, 1.0))
+    q: float = setting(0.9, "exponent of the loss", gt=0, le=1, search=(0.1, 1.0))
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_p = -F.cross_entropy(logits, labels, reduction="none")

@@ -41,7 +41,7 @@ class SmallLoss(Method):
         "auto", "share to drop: a number, estimate, or auto (the true rate where it is known)"
     )
     ramp: float = setting(
-        0.05, "share of the epochs over which dropping sets in", ge=0, le=1, search=(0.02, 0.5)
+        0.15, "share of the epochs over which dropping sets in", ge=0, le=1, search=(0.02, 0.5)
     )
 
     def check_settings(self) -> None:

@@ -141,7 +141,7 @@ def test_a_config_file_equals_its_flags_and_flags_win(tmp_path):
     [
         ("seed = 3", "'seeds'"),
         ("seeds = ", "line 1"),
-        ("grid = 3", "grid"),
+        ("grid = 3", "grid"), ("", "empty"),
         ("noise = 0.2", "noise"),
     ],
 )

@@ -66,28 +66,36 @@ def _number(cell: str) -> float | None:
 
 
 def _numeric_rows(lines: list[str], separator: str) -> Rows:
-    """By line number, the rows that hold two numbers or more, without empty cells at the ends."""
-    rows = {}
-    for line, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
-        filled = [at for at, cell in enumerate(cells) if cell.strip()] or [0]
-        numbers = [_number(cell) for cell in cells[filled[0] : filled[-1] + 1]]
-        if sum(each is not None for each in numbers) >= 2:
-            rows[line] = numbers
-    return rows
+    """By line number, the rows that hold two numbers or more, without wholly empty columns."""
+    table = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True)
+    rows = {
+        line: cells
+        for line, cells in enumerate(table, 1)
+        if sum(_number(cell) is not None for cell in cells) >= 2
+    }
+    used = {at for cells in rows.values() for at, cell in enumerate(cells) if cell.strip()}
+    return {
+        line: [_number(cell) for at, cell in enumerate(cells) if at in used]
+        for line, cells in rows.items()
+    }
 
 
 def _square(path: Path, rows: Rows, classes: int) -> Matrix:
-    in_order = [list(range(classes)), list(range(1, classes + 1))]
-    if len(rows) == classes + 1 and rows[min(rows)][-classes:] in in_order:
-        del rows[min(rows)]
-    if len(rows) != classes:
-        raise UsageError(
-            f"{path} has {len(rows)} rows of numbers, but the data set has {classes} classes. "
-            "A header of class numbers must be in order."
-        )
     for line, row in rows.items():
         if not classes <= len(row) <= classes + 1 or None in row[-classes:]:
-            raise UsageError(f"{path}, line {line}: expected {classes} numbers, with no gaps.")
+            raise UsageError(
+                f"{path}, line {line}: expected one number for each of the {classes} classes, "
+                "with no empty cell or text among them."
+            )
+    in_order = [list(range(classes)), list(range(1, classes + 1))]
+    if len(rows) > classes and rows[min(rows)][-classes:] in in_order:
+        del rows[min(rows)]
+    if len(rows) != classes:
+        hint = " Remove any totals, and put a header of class numbers in order."
+        raise UsageError(
+            f"{path} has {len(rows)} rows of numbers, but the data set has {classes} classes."
+            + (hint if len(rows) > classes else "")
+        )
     names = [row[0] for row in rows.values() if len(row) > classes and row[0] is not None]
     if names and names not in in_order:
         raise UsageError(f"{path}: a first column of class numbers must be whole and in order.")

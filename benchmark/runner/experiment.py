@@ -101,11 +101,14 @@ def _only(values: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+        content = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from None
+    if not content:
+        raise UsageError(f"{path} is empty.")
+    return content
 
 
 def _spelled(values: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:

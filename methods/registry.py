@@ -15,7 +15,7 @@ METHODS: dict[str, type[Method]] = {}
 
 def register(name: str) -> Callable[[M], M]:
     """Class decorator that makes a method available as `name`."""
-    if not re.fullmatch(NAME_PATTERN, name) or name == "recipe":
+    if not re.fullmatch(NAME_PATTERN, name) or name in ("all", "recipe"):
         raise ValueError(f"{name!r} cannot name a method: use a-z, digits and hyphens")
 
     def add(method: M) -> M:

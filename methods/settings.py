@@ -15,10 +15,6 @@ class Setting:
     help: str
     bounds: dict[str, float | None]
     search: tuple[float, float] | None
-    sgd: Any
-
-    def default_for(self, optimizer: str) -> Any:
-        return self.sgd if optimizer == "sgd" and self.sgd is not None else self.default
 
 
 def setting(
@@ -30,13 +26,9 @@ def setting(
     le: float | None = None,
     lt: float | None = None,
     search: tuple[float, float] | None = None,
-    sgd: T | None = None,
 ) -> T:
-    """Declare a setting, with its legal bounds and the range worth searching.
-
-    `sgd` is the default under SGD recipes, where it differs from Adam's.
-    """
-    return cast(T, Setting(default, help, {"ge": ge, "gt": gt, "le": le, "lt": lt}, search, sgd))
+    """Declare a setting, with its legal bounds and the range worth searching."""
+    return cast(T, Setting(default, help, {"ge": ge, "gt": gt, "le": le, "lt": lt}, search))
 
 
 def declared_settings(owner: type) -> dict[str, Setting]:
@@ -46,7 +38,7 @@ def declared_settings(owner: type) -> dict[str, Setting]:
             if isinstance(value, Setting):
                 found[name] = value
             elif name in found:  # A subclass changed the default with a plain assignment.
-                found[name] = replace(found[name], default=value, sgd=None)
+                found[name] = replace(found[name], default=value)
     return found
 
 

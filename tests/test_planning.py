@@ -77,6 +77,14 @@ def test_a_mistake_gets_one_line_before_any_training(cli, flags, message):
     assert not Path("results").exists()
 
 
+def test_all_means_every_method_that_can_run():
+    def names(**options):
+        return {job.spec.method for job in jobs(methods="all", seeds=1, noise="clean", **options)}
+
+    assert names(trusted=50) == set(METHODS)
+    assert names() == set(METHODS) - {"ce-clean", "dat-clean"}
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(METHODS["ce"], "requires", ("no_such_package",))
     with pytest.raises(UsageError, match="pip install no_such_package"):
@@ -141,7 +149,8 @@ def test_a_config_file_equals_its_flags_and_flags_win(tmp_path):
     [
         ("seed = 3", "'seeds'"),
         ("seeds = ", "line 1"),
-        ("grid = 3", "grid"), ("", "empty"),
+        ("grid = 3", "grid"),
+        ("", "empty"),
         ("noise = 0.2", "noise"),
     ],
 )

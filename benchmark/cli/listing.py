@@ -36,8 +36,7 @@ def _methods() -> Iterator[tuple[str, str]]:
     for name, method in sorted(METHODS.items()):
         yield name, _summary(method)
         for key, setting in declared_settings(method).items():
-            under_sgd = "" if setting.sgd is None else f" (default under SGD: {setting.sgd})"
-            yield f"  {as_words({key: setting.default})}", setting.help + under_sgd
+            yield f"  {as_words({key: setting.default})}", setting.help
 
 
 @click.command("list")

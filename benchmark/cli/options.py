@@ -18,7 +18,7 @@ data_dir_option = click.option(
 
 _GRID = [
     click.option(
-        "--methods", multiple=True, metavar="A,B", help="[default: ce,gce,coteaching,dat]"
+        "--methods", multiple=True, metavar="A,B|all", help="[default: ce,gce,coteaching,dat]"
     ),
     click.option("--datasets", multiple=True, metavar="A,B", help="[default: digits]"),
     click.option(

@@ -67,7 +67,9 @@ def _number(cell: str) -> float | None:
 
 def _numeric_rows(lines: list[str], separator: str) -> Rows:
     """By line number, the rows that hold two numbers or more, without wholly empty columns."""
-    table = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True)
+    table = csv.reader(
+        (line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True
+    )
     rows = {
         line: cells
         for line, cells in enumerate(table, 1)

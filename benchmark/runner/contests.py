@@ -50,12 +50,12 @@ def contests_of(experiment: Experiment) -> list[Contest]:
     return contests
 
 
-def missing_packages(method: type[Method]) -> list[str]:
+def _missing_packages(method: type[Method]) -> list[str]:
     return [each for each in method.requires if find_spec(each) is None]
 
 
 def check_installed(method: type[Method]) -> None:
-    if missing := " ".join(missing_packages(method)):
+    if missing := " ".join(_missing_packages(method)):
         raise UsageError(f"{method.name} needs {missing}: pip install {missing}")
 
 
@@ -64,7 +64,18 @@ def _owner(name: str) -> str:
 
 
 def _method_names(grid: Grid) -> list[str]:
-    return [match_name("method", each, METHODS) for each in grid.methods]
+    names = [match_name("method", each, [*METHODS, "all"]) for each in grid.methods]
+    if "all" not in names:
+        return names
+    return [
+        name
+        for name, method in METHODS.items()
+        if name in names
+        or (
+            not _missing_packages(method)
+            and (grid.trusted or "trusted" not in method().privileges())
+        )
+    ]
 
 
 def _count_runs(grid: Grid) -> int:
@@ -103,15 +114,15 @@ def _contests(grid: Grid) -> Iterator[Contest]:
             with explained():
                 recipe = Recipe(**fields)
             changed = _changes(recipe.model_dump(), defaults)
-            entrants = list(_entrants(grid, name, recipe))
+            entrants = list(_entrants(grid, name))
             yield Contest(grid, dataset, noises, name, recipe, changed, entrants)
 
 
-def _entrants(grid: Grid, recipe_name: str, recipe: Recipe) -> Iterator[Entrant]:
+def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
     for name in _method_names(grid):
         check_installed(METHODS[name])
         declared = declared_settings(METHODS[name])
-        defaults = {key: each.default_for(recipe.optimizer) for key, each in declared.items()}
+        defaults = {key: each.default for key, each in declared.items()}
         defaults |= RECIPES[recipe_name].settings.get(name, {})
         for changes in _sweep(grid, name, list(declared)):
             with explained(name):

@@ -10,9 +10,7 @@ import pandas as pd
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError, match_name
-from dat_bench.methods import METHODS
 from dat_bench.plugins import load_plugins
-from dat_bench.runner.contests import missing_packages
 from dat_bench.runner.experiment import Experiment, read_experiment
 from dat_bench.runner.job import Job
 from dat_bench.runner.plan import make_plan
@@ -41,8 +39,7 @@ def _experiment(backbones: str | None, methods: str | None, options: dict[str, A
         names = (backbones or _METHODS_RUN_ON).split(",")
         pairs = [(match_name("backbone", each, BACKBONES), methods or "ce") for each in names]
     else:
-        usable = ",".join(name for name, each in METHODS.items() if not missing_packages(each))
-        pairs = [(each, "ce") for each in BACKBONES] + [(_METHODS_RUN_ON, usable)]
+        pairs = [(each, "ce") for each in BACKBONES] + [(_METHODS_RUN_ON, "all")]
     experiments = [
         read_experiment(
             backbone=backbone,

@@ -36,7 +36,9 @@ def _methods() -> Iterator[tuple[str, str]]:
     for name, method in sorted(METHODS.items()):
         yield name, _summary(method)
         for key, setting in declared_settings(method).items():
-            yield f"  {as_words({key: setting.default})}", setting.help
+            value = setting.default
+            shown = round(value, 5) if isinstance(value, float) else value
+            yield f"  {as_words({key: shown})}", setting.help
 
 
 @click.command("list")

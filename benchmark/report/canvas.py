@@ -43,21 +43,24 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def panels(count: int, columns: int, share: bool = True) -> tuple[Figure, list[Axes]]:
+def panels(count: int, columns: int, quantity: str = "") -> tuple[Figure, list[Axes]]:
+    """A grid of axes. Given a `quantity`, they share one vertical scale of it."""
     columns = min(count, columns)
     rows = math.ceil(count / columns)
     size = (max(5.2, _PANEL_WIDTH * columns), _PANEL_HEIGHT * rows + 0.4)
     figure = Figure(figsize=size, layout="constrained")
-    axes = list(figure.subplots(rows, columns, sharey=share, squeeze=False).flat)
+    axes = list(figure.subplots(rows, columns, sharey=bool(quantity), squeeze=False).flat)
     for spare in axes[count:]:
         spare.remove()
+    for ax in axes[:count:columns]:
+        ax.set_ylabel(quantity)
     sns.despine(figure)
     return figure, axes[:count]
 
 
 def add_legend(figure: Figure, entries: Styles, note: str) -> None:
     """Below the panels, growing the figure to make room."""
-    widest = 0.6 + 0.07 * max(map(len, entries))
+    widest = 0.7 + 0.07 * max(map(len, entries))
     columns = max(1, min(len(entries), int(figure.get_figwidth() / widest)))
     lines = math.ceil(len(entries) / columns) + 1
     figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * lines)
@@ -67,6 +70,7 @@ def add_legend(figure: Figure, entries: Styles, note: str) -> None:
         loc="outside lower center",
         ncols=columns,
         frameon=False,
+        handlelength=3,
         title=note,
         title_fontsize="small",
     )

@@ -36,7 +36,9 @@ def accuracy_against_noise(
     runs = runs.assign(noise=runs["noise"].str.partition(":")[0])
     kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or ["clean"]
     about = runs.groupby("condition", observed=True)[["noise", "rate"]].first()
-    figure, axes = panels(len(rules) * len(kinds), len(kinds) if len(kinds) > 1 else len(rules))
+    figure, axes = panels(
+        len(rules) * len(kinds), len(kinds) if len(kinds) > 1 else len(rules), "Test accuracy (%)"
+    )
     places = iter(axes)
     for rule in rules:
         cells = cell_statistics(comparison, rule.column).join(about, on="condition")
@@ -49,7 +51,6 @@ def accuracy_against_noise(
             if len(rates := shown["rate"].unique()) <= 6:
                 ax.set_xticks(np.unique(rates.round(2)))
             ax.set(title=f'{kind}, rule "{rule.name}"', xlabel="Noise rate")
-    figure.supylabel("Test accuracy (%)", fontsize="medium")
     _method_legend(figure, comparison, styles, "Bars")
     return figure
 
@@ -63,7 +64,7 @@ def curves_by_epoch(
     if drawn.empty:
         return None
     conditions = drawn.groupby("condition", observed=True)
-    figure, axes = panels(conditions.ngroups, 3)
+    figure, axes = panels(conditions.ngroups, 3, axis)
     for ax, (condition, runs) in zip(axes, conditions, strict=True):
         for label, ids in runs.groupby("label", observed=True)["run_id"]:
             values = np.array([records[each].curves[curve] for each in ids], dtype=float)
@@ -75,7 +76,6 @@ def curves_by_epoch(
                 ax.fill_between(epochs, mean - sd, mean + sd, color=style["color"], alpha=0.2, lw=0)
         ax.set(title=str(condition), xlabel="Epoch")
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    figure.supylabel(axis, fontsize="medium")
     _method_legend(figure, comparison, styles, "Bands")
     return figure
 
@@ -88,7 +88,7 @@ def feature_maps(comparison: Comparison, records: dict[str, Record]) -> Figure |
         return None
     mapped = mapped.sort_values(["condition", "label", "seed"])
     mapped = mapped.drop_duplicates(["condition", "label"])
-    figure, axes = panels(len(mapped), min(4, mapped["label"].nunique()), share=False)
+    figure, axes = panels(len(mapped), min(4, mapped["label"].nunique()))
     for ax, (_, run) in zip(axes, mapped.iterrows(), strict=True):
         points = pd.DataFrame(records[run["run_id"]].diagnostics["features"])
         classes = int(points["true_label"].max()) + 1

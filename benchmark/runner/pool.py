@@ -1,10 +1,13 @@
 """Worker processes, each tied to a device, on joblib's process executor."""
 
 import os
+import signal
+import sys
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +29,19 @@ _TICK_SECONDS = 0.25
 @dataclass(frozen=True)
 class Crash:
     reason: str
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process started meanwhile inherits the mask, so Ctrl-C cannot break into its imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Pool:
@@ -96,7 +112,8 @@ class Pool:
             )
         worker.report_progress(0)
         self._busy[worker] = job
-        return self._executors[worker].submit(worker.call, function, job, shared)
+        with _interrupts_held():
+            return self._executors[worker].submit(worker.call, function, job, shared)
 
     def _outcome(self, worker: Worker, future: "Future[T]") -> T | Crash:
         error = future.exception()

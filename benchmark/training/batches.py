@@ -53,7 +53,11 @@ class Samples:
     def inputs(
         self, indices: Tensor | slice, augment: bool = False, strong: bool = False
     ) -> Tensor:
-        gathered = self.stored.index_select(0, self.rows[indices])
+        # index_select is several times quicker than indexing with a tensor.
+        rows = (
+            self.rows[indices] if isinstance(indices, slice) else self.rows.index_select(0, indices)
+        )
+        gathered = self.stored.index_select(0, rows)
         gathered = crop_and_flip(gathered) if augment and gathered.ndim == 4 else gathered
         # Moving the axis of (B, H, W, C) gives torch's channels-last layout with no copy.
         return self.scaling(distort(gathered) if strong else gathered).movedim(-1, 1)
@@ -78,7 +82,7 @@ class IndexedBatch:
 
     @cached_property
     def labels(self) -> Tensor:
-        return self.samples.labels[self.indices]
+        return self.samples.labels.index_select(0, self.indices)
 
     def weak_view(self) -> Tensor:
         return self.samples.inputs(self.indices, self.augment)

@@ -15,24 +15,9 @@ from dat_bench.training.backbones import BACKBONES, build_head
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
 from dat_bench.training.loop import Executor, fit
 from dat_bench.training.optimizer import Optimizer
+from dat_bench.training.precision import Bfloat16Module, Bfloat16Network
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.scoring import outputs
-
-
-class _AtPrecision(nn.Module):
-    """Computes in `dtype` and answers in float32, so that every loss is in float32."""
-
-    def __init__(self, inner: nn.Module, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.inner = inner
-        self.dtype = dtype
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if self.dtype == torch.float32:
-            return self.inner(inputs)
-        # Each weight is used once, and a cached cast would go stale in a recorded step.
-        with torch.autocast(inputs.device.type, self.dtype, cache_enabled=False):
-            return self.inner(inputs).float()
 
 
 class TrainingTask:
@@ -87,7 +72,7 @@ class TrainingTask:
     def network(self) -> Network:
         shape = tuple(self.samples.inputs(slice(1)).shape[1:])
         body = self._create(partial(BACKBONES[self._recipe.backbone].build, shape))
-        return Network(body, self.head())
+        return (Bfloat16Network if isinstance(body, Bfloat16Module) else Network)(body, self.head())
 
     def head(self) -> nn.Module:
         features = BACKBONES[self._recipe.backbone].features
@@ -103,7 +88,7 @@ class TrainingTask:
 
     def _prepare(self, module: nn.Module) -> nn.Module:
         module.to(memory_format=torch.channels_last)
-        return _AtPrecision(module, self.samples.scaling.dtype)
+        return Bfloat16Module(module) if self.samples.scaling.dtype == torch.bfloat16 else module
 
     def batches(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         batches = self._pass(self.samples, among, size or self.batch_size, self._main_order)

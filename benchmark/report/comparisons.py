@@ -36,7 +36,7 @@ class Comparison:
 
     def legend(self) -> list[str]:
         """What the marks on the labels mean."""
-        used = "".join(self.labels)
+        used = "".join(self.runs["label"].unique())
         return [f"{mark} {meaning}" for mark, meaning in MARKS.values() if mark in used]
 
 

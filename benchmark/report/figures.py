@@ -1,5 +1,7 @@
 """The figures. Each function returns None where the results have nothing to draw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -98,9 +100,10 @@ def feature_maps(comparison: Comparison, records: dict[str, Record]) -> Figure |
             ax.scatter(some["x"], some["y"], c=palette[some["true_label"]], **look)
         title = f"{run['label']}, {run['condition']}, seed {run['seed']}"
         ax.set(title=title, xticks=[], yticks=[])
+    marks = replace(comparison, runs=mapped).legend()
     key = {
         name: {"marker": _ROLES[role]["marker"], "color": "0.3", "linestyle": ""}
         for role, name in _ROLE_NAMES.items()
     }
-    add_legend(figure, key, "; ".join(["t-SNE, coloured by true class", *comparison.legend()]))
+    add_legend(figure, key, "; ".join(["t-SNE, coloured by true class", *marks]))
     return figure

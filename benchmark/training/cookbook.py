@@ -10,7 +10,7 @@ from dat_bench.training.recipes import Recipe
 class NamedRecipe:
     recipe: Recipe
     summary: str
-    # A paper's own settings, by method.
+    # Settings that suit it, such as a paper's own, by method.
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
@@ -50,6 +50,8 @@ RECIPES = {
     "cifar": NamedRecipe(
         Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
         "default for CIFAR",
+        # Chosen on noisy validation. With DAT's own default, SGD barely learns photographs.
+        {"dat": {"beta": 0.5}, "dat-clean": {"beta": 0.5}},
     ),
     "dat-paper": _dat_authors("the DAT authors' recipe", alpha=0.005, beta=5),
     "dat-mnist": _dat_authors("their MNIST example script", alpha=0.18, beta=60, **_AS_SCRIPTED),

@@ -1,9 +1,9 @@
 """Estimates of DAT's h△H-divergence, and of the H△H-divergence, between two sets of features."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -62,15 +62,17 @@ def estimate_divergence(
         torch.default_generator.manual_seed(seed)
         fit, choose, score = _three_parts(samples, h)
 
-        def supremum(head_count: int, sign: int) -> float:
-            candidates = _candidates(partial(_fresh, h, head_count), fit, sign)
-            best = max(candidates, key=lambda heads: sign * choose.gap(heads))
-            # Two equal heads have a gap of 0, so the supremum is never below it.
-            return max(0.0, 2 * sign * score.gap(best))
+        def best(candidates: Iterable[nn.ModuleList], sign: int) -> nn.ModuleList:
+            return max(candidates, key=lambda heads: sign * choose.gap(heads))
 
-        one_sided = supremum(1, +1)
-        # The pair that Definition 1 found is one of those that Definition 2 searches.
-        return Divergence(one_sided, max(one_sided, supremum(2, +1), supremum(2, -1)))
+        adversary = best(_search(h, 1, fit, +1), +1)
+        # Two equal heads have a gap of 0, so neither supremum is below it.
+        one_head = max(0.0, 2 * score.gap(adversary))
+        # That pair is one of those that Definition 2 searches, and a good place to start from.
+        freed = _climb(copy.deepcopy(nn.ModuleList([*adversary, h])), fit, +1, _LR / 10, 0)
+        above = score.gap(best(chain(freed, _search(h, 2, fit, +1)), +1))
+        below = score.gap(best(_search(h, 2, fit, -1), -1))
+        return Divergence(one_head, max(one_head, 2 * above, -2 * below))
 
 
 def _check(samples: list[Tensor]) -> None:
@@ -93,46 +95,55 @@ def _three_parts(samples: list[Tensor], h: nn.Module) -> list[_Sample]:
         each[torch.randperm(len(each))].tensor_split([3 * len(each) // 8, len(each) // 2])
         for each in samples
     )
-    # A head starts with an affine layer, so standardising eases the search and leaves H as it is.
-    spread, centre = torch.std_mean(torch.cat([seen[0], unseen[0]]), dim=0)
     parts = []
     for rho, c in zip(seen, unseen, strict=True):
         features = torch.cat([rho, c])
         logits = h(features)
         h_says = nn.functional.one_hot(logits.argmax(1), logits.shape[1]).float()
         weights = [torch.full([len(rho)], -1 / len(rho)), torch.full([len(c)], 1 / len(c))]
-        standard = (features - centre) / torch.where(spread > 0, spread, 1)
-        parts.append(_Sample(standard, h_says, torch.cat(weights)))
+        parts.append(_Sample(features, h_says, torch.cat(weights)))
     return parts
 
 
-def _fresh(h: nn.Module, count: int) -> nn.ModuleList:
-    heads = nn.ModuleList(copy.deepcopy(h) for _ in range(count)).requires_grad_()
-    for layer in heads.modules():
-        getattr(layer, "reset_parameters", lambda: None)()
-    return heads
+class _Standardise(nn.Module):
+    """Eases the search. A head starts with an affine layer, so this leaves H as it is."""
+
+    def __init__(self, features: Tensor) -> None:
+        super().__init__()
+        spread, self.centre = torch.std_mean(features, dim=0)
+        self.spread = torch.where(spread > 0, spread, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.centre) / self.spread
 
 
-def _candidates(
-    fresh: Callable[[], nn.ModuleList], fit: _Sample, sign: int
+def _search(h: nn.Module, count: int, fit: _Sample, sign: int) -> Iterator[nn.ModuleList]:
+    """Climb from several random starts of `count` heads shaped like h."""
+    standardise = _Standardise(fit.features)
+    for restart in range(_RESTARTS):
+        heads = nn.ModuleList(nn.Sequential(standardise, copy.deepcopy(h)) for _ in range(count))
+        for layer in heads.modules():
+            getattr(layer, "reset_parameters", lambda: None)()
+        yield from _climb(heads, fit, sign, _LR, log_steps=_STEPS * restart // _RESTARTS)
+
+
+def _climb(
+    heads: nn.ModuleList, fit: _Sample, sign: int, lr: float, log_steps: int
 ) -> Iterator[nn.ModuleList]:
     """Snapshots of heads that learn to disagree where `sign * weights` is positive."""
-    for restart in range(_RESTARTS):
-        heads = fresh()
-        optimizer = torch.optim.Adam(heads.parameters(), lr=_LR, fused=True)
-        for step in range(1, _STEPS + 1):
-            batch = fit.draw()
-            first, second = batch.votes(heads.train())
-            agreement, weights = (first * second).sum(1), sign * batch.weights
-            # The log loss has no plateaus, but only the second loss is the gap itself, smoothed.
-            # The restarts begin with more and more of the first.
-            if step <= _STEPS * restart / _RESTARTS:
-                wanted = torch.where(weights > 0, 1 - agreement, agreement)
-                loss = -weights.abs() @ wanted.clamp(min=1e-6).log()
-            else:
-                loss = weights @ agreement
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            if step % _CHECK_EVERY == 0:
-                yield copy.deepcopy(heads)
+    optimizer = torch.optim.Adam(heads.requires_grad_().parameters(), lr=lr, fused=True)
+    for step in range(1, _STEPS + 1):
+        batch = fit.draw()
+        first, second = batch.votes(heads.train())
+        agreement, weights = (first * second).sum(1), sign * batch.weights
+        # The log loss has no plateaus, but only the second loss is the gap itself, smoothed.
+        if step <= log_steps:
+            wanted = torch.where(weights > 0, 1 - agreement, agreement)
+            loss = -weights.abs() @ wanted.clamp(min=1e-6).log()
+        else:
+            loss = weights @ agreement
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        if step % _CHECK_EVERY == 0:
+            yield copy.deepcopy(heads)

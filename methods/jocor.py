@@ -1,9 +1,10 @@
+import torch.nn.functional as F
 from torch import Tensor
 
 from .contract import Batch
 from .registry import register
 from .settings import setting
-from .small_loss import SmallLoss, cross_entropies, smallest
+from .small_loss import SmallLoss, smallest
 
 
 @register("jocor")
@@ -19,9 +20,9 @@ class JoCoR(SmallLoss):
         return self.task.descend(self.loss(logits, batch.labels), *self.networks)
 
     def loss(self, logits: list[Tensor], labels: Tensor) -> Tensor:
-        first, second = cross_entropies(logits, labels)
         log_p, log_q = (each.log_softmax(1) for each in logits)
+        cross_entropy = F.nll_loss(log_p + log_q, labels, reduction="none")
         symmetric_kl = ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(1)
-        joint = (1 - self.agreement) * (first + second) + self.agreement * symmetric_kl
+        joint = (1 - self.agreement) * cross_entropy + self.agreement * symmetric_kl
         kept = self.kept(len(joint))
         return (joint * smallest(joint, kept)).sum() / kept

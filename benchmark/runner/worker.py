@@ -1,5 +1,6 @@
 """The inside of a worker process."""
 
+import gc
 import os
 import platform
 import shutil
@@ -46,6 +47,7 @@ class Worker:
     def start(self, parent: int) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
         threading.Thread(target=self._outlive_nobody, args=[parent], daemon=True).start()
+        gc.freeze()  # Or each full collection would walk all of torch's modules.
         # Adam's moments of idle weights decay into denormals, which a CPU handles slowly.
         torch.set_flush_denormal(True)
         if self.device.type == "cuda":

@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -45,11 +46,16 @@ def matrix_rate(job: Job, dataset: Dataset, worker: Worker) -> float:
     rates = []
     for side in sides:
         matrix = torch.randn(side, side, device=worker.device).to(DTYPES[job.spec.precision])
-        for _ in range(5):
+        # The same product as a 1x1 convolution goes to another library, on some CPUs twice as fast.
+        pixels = matrix.view(1, side, 1, side).movedim(-1, 1)
+        for multiply in 3 * (
+            partial(torch.mm, matrix, matrix.T),
+            partial(torch.conv2d, pixels, matrix[..., None, None]),
+        ):
             started = time.perf_counter()
             for _ in range(repeats):
-                product = matrix @ matrix.T
-            product[0, 0].item()  # Waits for a GPU.
+                product = multiply()
+            product[(0,) * product.ndim].item()  # Waits for a GPU.
             rates.append(2 * side**3 * repeats / (time.perf_counter() - started))
     return max(rates)
 

@@ -188,7 +188,8 @@ def test_code_changes_the_fingerprint_and_prose_does_not(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "my_constants.py").write_text("SCALE = 2\n")
     source = (
-        "from dat_bench.methods import LossMethod\nfrom my_constants import SCALE\n"
+        "from dat_bench.methods import LossMethod\n"
+        "def scale():\n    from my_constants import SCALE\n"
         'class Mine(LossMethod):\n    """Doc."""\n    power = 1\n'
     )
     file = tmp_path / "my_loss.py"

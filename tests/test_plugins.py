@@ -50,6 +50,13 @@ def test_every_kind_of_plugin_reaches_the_workers_and_an_edit_is_noticed(tmp_pat
     assert "0 already done" in command(tmp_path, *words, "--dry-run")[1]
 
 
+def test_a_script_may_define_a_method_and_needs_no_main_guard(tmp_path):
+    call = "dat_bench.run(methods='bootstrap', noise='open:0.2', epochs=2, seeds=1, quiet=True)"
+    (tmp_path / "script.py").write_text(f"{METHOD.read_text()}\nimport dat_bench\n{call}\n")
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    assert pd.read_csv(tmp_path / "results/runs.csv")["status"].tolist() == ["ok"]
+
+
 def test_an_entry_point_needs_no_flag(tmp_path):
     # `python -m` puts the working folder on the path, so this counts as installed.
     (tmp_path / "mine.py").write_text(METHOD.read_text())

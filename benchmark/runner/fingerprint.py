@@ -3,9 +3,8 @@
 import ast
 import sys
 from collections.abc import Iterator
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from dat_bench.errors import UsageError
@@ -26,38 +25,41 @@ def code_fingerprint(code: Any) -> str:
         name = todo.pop()
         if name in sources or name in _ENGINE:
             continue
-        module = sys.modules.get(name)
-        path = _file_of(module)
-        if module is None or path is None:
+        path = _file_of(name)
+        if path is None:
             raise UsageError(
                 f"Define {code.__name__} in a .py file and import it, so that "
                 "results can be tied to its code."
             )
         tree = ast.parse(path.read_bytes())
         sources[name] = _without_prose(tree)
-        todo += [each for each in _imports(tree, module) if _is_beside(each, path)]
+        package = name if path.stem == "__init__" else name.rpartition(".")[0]
+        todo += [each for each in _imports(tree, package) if _is_beside(each, path)]
     return digest(sorted(sources.values()), 8)
 
 
-def _file_of(module: ModuleType | None) -> Path | None:
-    path = Path(getattr(module, "__file__", None) or "")
+def _file_of(name: str) -> Path | None:
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if name not in sys.modules and "." not in name:  # Imported inside a function, perhaps.
+        file = getattr(find_spec(name), "origin", None)
+    path = Path(file or "")
     return path if path.suffix == ".py" and path.is_file() else None
 
 
 def _is_beside(name: str, importer: Path) -> bool:
-    path = _file_of(sys.modules.get(name))
+    path = _file_of(name)
     if path is None or not path.is_relative_to(importer.parent):
         return False
     # A virtual environment inside the user's folder is not the user's code.
     return "site-packages" not in path.relative_to(importer.parent).parts
 
 
-def _imports(tree: ast.Module, module: ModuleType) -> Iterator[str]:
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            source = resolve_name("." * node.level + (node.module or ""), package)
             yield from (source, *(f"{source}.{alias.name}" for alias in node.names))
 
 

@@ -63,7 +63,9 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
     method_type: type = job.method
     started = time.perf_counter()
     try:
-        if _loaded_code(method_type) != job.spec.method_code:
+        # A class from the user's script arrives by value; any other is imported anew.
+        imported = method_type.__module__ != "__main__"
+        if imported and _loaded_code(method_type) != job.spec.method_code:
             raise RuntimeError("the method's file was edited after this command started")
         run = set_up(job.spec, job.method, dataset, worker.device)
         record.data = run.facts

@@ -47,7 +47,7 @@ def matrix_rate(job: Job, dataset: Dataset, worker: Worker) -> float:
     for side in sides:
         matrix = torch.randn(side, side, device=worker.device).to(DTYPES[job.spec.precision])
         # The same product as a 1x1 convolution goes to another library, on some CPUs twice as fast.
-        pixels = matrix.view(1, side, 1, side).movedim(-1, 1)
+        pixels = matrix.view(64, side // 64, 1, side).movedim(-1, 1)
         for multiply in 3 * (
             partial(torch.mm, matrix, matrix.T),
             partial(torch.conv2d, pixels, matrix[..., None, None]),

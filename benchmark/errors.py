@@ -10,6 +10,10 @@ class UsageError(ValueError):
     """Bad input. The message says what to change."""
 
 
+def one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).casefold()
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from dat_bench.data.dataset import Dataset
+from dat_bench.errors import one_line
 from dat_bench.methods import Method
 from dat_bench.runner.fingerprint import code_fingerprint
 from dat_bench.runner.worker import Worker
@@ -79,6 +80,6 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
     except Diverged as error:
         record.reason = f"diverged: {error}"
     except (Exception, SystemExit) as error:
-        record.reason = " ".join(f"{type(error).__name__}: {error}".split())[:500]
+        record.reason = one_line(error)[:500]
         record.traceback = traceback.format_exc()
     return record

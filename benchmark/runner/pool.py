@@ -18,6 +18,7 @@ import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from dat_bench.data.dataset import Dataset
+from dat_bench.errors import one_line
 from dat_bench.runner.devices import Machine
 from dat_bench.runner.job import Job
 from dat_bench.runner.worker import ENVIRONMENT, Worker, progress_board
@@ -120,6 +121,6 @@ class Pool:
         if error is None:
             return future.result()
         self._executors.pop(worker).shutdown(kill_workers=True)
-        text = " ".join(f"{type(error).__name__}: {error}".split())
+        text = one_line(error)
         died = isinstance(error, BrokenProcessPool)
         return Crash(f"the worker died; if for memory, try fewer --jobs ({text})" if died else text)

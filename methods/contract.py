@@ -98,10 +98,13 @@ class Task(Protocol):
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
         """For every training sample, or those `among`: unaugmented, in evaluation mode."""
 
-    def rehearse(self, method: "Method", among: Tensor) -> Iterator[object]:
-        """Train another method from scratch on part of the samples, pausing after each epoch.
+    def rehearse(
+        self, method: "Method", among: Tensor, judge: Callable[[], float] | None = None
+    ) -> None:
+        """Train another method from scratch on part of the samples.
 
-        It gets the whole recipe, networks of its own, and no privilege. Nothing is scored.
+        It gets the whole recipe, networks of its own, and no privilege. `judge` is called after
+        each epoch, and the networks end as they were when it was lowest.
         """
 
 

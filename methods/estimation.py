@@ -1,8 +1,5 @@
 """What can be learned about the noise from the noisy labels alone."""
 
-import copy
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -21,12 +18,13 @@ def all_but(task: Task, held_out: Tensor) -> Tensor:
 
 def early_stopped(task: Task, held_out: Tensor) -> Network:
     """CE trained on all other samples, as it was when its loss on `held_out` was lowest."""
-    scout, lowest, best = CrossEntropy(), math.inf, None
-    for _ in task.rehearse(scout, all_but(task, held_out)):
-        loss = F.cross_entropy(task.logits(scout.network, held_out), task.labels[held_out]).item()
-        if loss < lowest:
-            lowest, best = loss, copy.deepcopy(scout.network)
-    return best or scout.network
+    scout = CrossEntropy()
+
+    def held_out_loss() -> float:
+        return F.cross_entropy(task.logits(scout.network, held_out), task.labels[held_out]).item()
+
+    task.rehearse(scout, all_but(task, held_out), held_out_loss)
+    return scout.network
 
 
 def confident_disagreement(probabilities: Tensor, labels: Tensor) -> float:

@@ -17,6 +17,8 @@ from dat_bench.data.labelling import Labelling
 from dat_bench.data.noise import Noise
 from dat_bench.methods import METHODS
 from dat_bench.methods.settings import declared_settings
+from dat_bench.store.checkpoints import decode, encode
+from dat_bench.training.journal import MAIN, Journal
 from dat_bench.training.graphs import GraphExecutor
 from dat_bench.training.run import Run, labelling_of
 from dat_bench.training.scoring import Scorer
@@ -73,6 +75,36 @@ def _replays(method: str) -> None:
         torch.equal(finish(run)[1], eager),
         "replayed steps differ: a step must keep its state in tensors, and change them in place",
     )
+
+
+def _resumes(method: str) -> None:
+    def run_from(entries: dict[str, Any]) -> Run:
+        return toy_run(method, epochs=5, augment=True, journal=Journal(entries, due=0, rest=0))
+
+    log = _Logged()
+    scores, expected = finish(run_from(log))
+    # After every epoch of its own, and at three points in the stages before them.
+    early = [each for each in log.history if MAIN not in each]
+    moments = early[:: len(early) // 3 + 1] + log.history[len(early) :]
+    for entries in moments:
+        done = entries.get(MAIN, {}).get("epochs", 0)
+        rest, found = finish(run_from(decode(encode({"entries": entries}))["entries"]))
+        _require(
+            torch.equal(found, expected) and rest == scores[done:],
+            f"resumed after epoch {done}, it ends elsewhere: keep all state in its attributes",
+        )
+
+
+class _Logged(dict[str, Any]):
+    """A journal's entries, as they stood after each change."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.history: list[dict[str, Any]] = []
+
+    def __setitem__(self, stage: str, entry: Any) -> None:
+        super().__setitem__(stage, entry)
+        self.history.append(dict(self))
 
 
 def _reachable(root: object) -> list[Any]:
@@ -146,5 +178,6 @@ CHECKS: dict[str, Callable[[str], None]] = {
     "holds no true label and no test sample": _holds_no_secret,
     "is unmoved by true labels and test data": _ignores_the_truth,
     "can be replayed as a graph": _replays,
+    "resumes exactly from any epoch": _resumes,
     **{f"survives {name}": partial(_survives, **case) for name, case in _HARD_CASES.items()},
 }

@@ -12,6 +12,7 @@ from dat_bench.data.labelling import Labelling
 from dat_bench.data.noise_types import parse_noise
 from dat_bench.data.sources import data_folder
 from dat_bench.methods import METHODS
+from dat_bench.training.journal import Journal
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.run import Run, set_up
 from dat_bench.training.spec import RunSpec
@@ -66,12 +67,14 @@ def toy_run(
     dataset: Dataset | None = None,
     device: str = "cpu",
     labelling: Labelling | None = None,
+    journal: Journal | None = None,
     **changes: Any,
 ) -> Run:
     """A started run."""
     dataset = dataset or blobs()
     spec = toy_spec(method, settings or {}, dataset, **changes)
-    return set_up(spec, METHODS[method], dataset, torch.device(device), labelling=labelling).start()
+    where = torch.device(device)
+    return set_up(spec, METHODS[method], dataset, where, labelling=labelling, journal=journal).start()
 
 
 def weights(module: nn.Module) -> Tensor:

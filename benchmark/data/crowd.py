@@ -38,13 +38,13 @@ def crowd_noise(label_set: str, dataset: Dataset, root: Path) -> Noise:
         f"Noise human:{label_set} labels the CIFAR-{classes} training set in torchvision's "
         f"order, and the labels of {dataset.name} do not match it one by one."
     )
-    if dataset.num_classes != classes or dataset.input_shape != (3, 32, 32):
+    if dataset.num_classes != classes or not dataset.knows_truth:
         raise misfit
     labels = _arrays(_content(f"CIFAR-{classes}_human.pt", root))
-    if not np.array_equal(labels["clean_label"], dataset.train_labels):
+    if not np.array_equal(labels["clean_label"], dataset.truth):
         raise misfit
     given = labels[key]
-    rate = float(np.mean(given != dataset.train_labels))
+    rate = float(np.mean(given != dataset.truth))
     return Noise(f"human:{label_set}", rate, lambda *_: given)
 
 

@@ -14,6 +14,14 @@ Integers = NDArray[np.int64]
 MOST_CLASSES = 10_000
 
 
+@dataclass(frozen=True)
+class _Mapped:
+    file: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.load, (self.file, "r")
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Inputs are images (N, H, W, C) or vectors (N, D): uint8 for 0-255, else ready to use."""
@@ -27,10 +35,27 @@ class Dataset:
     # The class that each confusable class is mistaken for under `asym` noise.
     class_map: dict[int, int] = field(default_factory=dict)
     name: str = ""
+    # Where `train_labels` may be wrong and the right ones are known. No method sees them.
+    true_labels: Integers | None = None
+    class_names: tuple[str, ...] = ()
+    # The test labels are held-out training labels, and as noisy.
+    noisy_test: bool = False
+    # Stands for inputs that were made from files, so that no decoder or device changes it.
+    inputs_digest: str = ""
+
+    @property
+    def knows_truth(self) -> bool:
+        return self.labels_are_true or self.true_labels is not None
+
+    @property
+    def truth(self) -> Integers:
+        """The best training labels that there are."""
+        return self.train_labels if self.true_labels is None else self.true_labels
 
     @cached_property
     def num_classes(self) -> int:
-        return int(max(self.train_labels.max(), self.test_labels.max())) + 1
+        labels = np.concatenate([self.train_labels, self.truth, self.test_labels])
+        return len(self.class_names) or int(labels.max()) + 1
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -40,14 +65,23 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
+        made = np.frombuffer(self.inputs_digest.encode(), np.uint8)
         return array_digest(
-            self.train_inputs,
+            made if self.inputs_digest else self.train_inputs,
             self.train_labels,
-            self.test_inputs,
+            made if self.inputs_digest else self.test_inputs,
             self.test_labels,
             np.array(self.labels_are_true),
             np.array(sorted(self.class_map.items()), dtype=np.int64),
+            *([] if self.true_labels is None else [self.true_labels]),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cached array travels to a worker as its file's name."""
+        return {
+            name: _Mapped(str(value.filename)) if isinstance(value, np.memmap) else value
+            for name, value in vars(self).items()
+        }
 
     def checked(self, name: str) -> "Dataset":
         """With the array types and layout that training assumes, or a UsageError."""

@@ -22,13 +22,13 @@ class Labelling:
 def label(
     dataset: Dataset, noise: Noise, seed: int, subset: int | None, val_fraction: float, trusted: int
 ) -> Labelling:
-    true, given = dataset.train_labels, noise.corrupt(dataset, seed)
+    true, given = dataset.truth, noise.corrupt(dataset, seed)
     classes = noise.known_classes or dataset.num_classes
     split = make_split(true, seed, subset, val_fraction, trusted, classes)
-    if not dataset.labels_are_true:
+    if not dataset.knows_truth:
         return Labelling(given, split, classes, None, None)
     # A model that has no matrix of its own is described by what it did to the whole set.
-    matrix = noise.transition
+    matrix = noise.transition if dataset.labels_are_true else None
     matrix = count_matrix(true, given, dataset.num_classes) if matrix is None else matrix
     rate = round(float(np.mean(1 - matrix.diagonal()[true])), 9)
     return Labelling(given, split, classes, rate, None if noise.known_classes else matrix)

@@ -105,8 +105,12 @@ def instance_dependent(dataset: Dataset, rate: float, rng: np.random.Generator) 
     return given
 
 
+def count_pairs(true: Integers, given: Integers, classes: int) -> Integers:
+    return np.bincount(true * classes + given, minlength=classes**2).reshape(classes, classes)
+
+
 def count_matrix(true: Integers, given: Integers, classes: int) -> Matrix:
     """The realised transition matrix. A class with no samples keeps its label."""
-    counts = np.bincount(true * classes + given, minlength=classes**2).reshape(classes, classes)
+    counts = count_pairs(true, given, classes)
     counts = counts + np.diag(counts.sum(1) == 0)
     return counts / counts.sum(1, keepdims=True)

@@ -75,6 +75,7 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
                 record.curves.setdefault(name, []).append(value)
             record.seconds = round(time.perf_counter() - started, 3)
             worker.report_progress(epoch / job.spec.recipe.epochs)
+        record.detection = run.detection() if dataset.knows_truth else {}
         record.diagnostics = {name: DIAGNOSTICS[name](run) for name in sorted(job.diagnostics)}
         record.status = "ok"
     except Diverged as error:

@@ -4,7 +4,21 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-FORMAT = 1
+# Format 1 lacks `tuning`, `source`, `noisy_test`, `detection` and the curve `balanced_acc`.
+FORMAT = 2
+
+
+class Tuning(BaseModel, frozen=True):
+    role: Literal["trial", "tuned"]
+    # Shared by the trials of one method, data set, noise and recipe.
+    study: str
+    # The trial's number, or that of the chosen one. Trial 0 has the defaults.
+    trial: int
+    # The recipe's values before tuning, by which runs are still compared.
+    recipe: dict[str, float]
+    # For a tuned run: how many trials, and their seeds.
+    trials: int = 0
+    seeds: tuple[int, ...] = ()
 
 
 class StoredSpec(BaseModel, extra="allow"):
@@ -27,6 +41,7 @@ class StoredSpec(BaseModel, extra="allow"):
     seed: int
     precision: str
     execution: str
+    tuning: Tuning | None = None
 
 
 class Record(BaseModel):
@@ -40,8 +55,14 @@ class Record(BaseModel):
     changed_settings: dict[str, Any]
     changed_recipe: dict[str, Any]
     privileges: list[str]
+    # The options that name the data and the noise, as they were typed.
+    source: dict[str, Any] = {}
+    # With no clean test set, held-out noisy labels stand in.
+    noisy_test: bool = False
     environment: dict[str, Any] = {}
     data: dict[str, Any] = {}
     seconds: float | None = None
     curves: dict[str, list[float | None]] = {}
+    # Skill at finding wrong labels, where the true ones are known.
+    detection: dict[str, float] = {}
     diagnostics: dict[str, dict[str, Any]] = {}

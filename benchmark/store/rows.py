@@ -1,13 +1,14 @@
 """A record as table rows. The rules for choosing an epoch are views of its curves."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
 from dat_bench.hashing import digest
 from dat_bench.store.record import Record
 
-CURVES = ("loss", "val_acc", "test_acc", "memorised")
+CURVES = ("loss", "val_acc", "test_acc", "memorised", "balanced_acc")
 CURVE_COLUMNS = ("run_id", "dataset", "noise", "rate", "method", "seed", "epoch", *CURVES)
 THEOREM_TERMS = ("divergence", "divergence_hh", "risk_noisy", "risk_clean", "vc_term")
 _ENVIRONMENT = ("device", "threads", "dat_bench", "torch", "numpy", "python")
@@ -93,5 +94,5 @@ def run_row(record: Record) -> dict[str, Any]:
 def curve_rows(record: Record) -> Iterator[tuple[Any, ...]]:
     spec = record.spec
     run = (record.run_id, spec.dataset, spec.noise, spec.rate, spec.method, spec.seed)
-    epochs = zip(*(record.curves.get(name, []) for name in CURVES), strict=True)
+    epochs = zip_longest(*(record.curves.get(name, []) for name in CURVES))
     return ((*run, epoch, *values) for epoch, values in enumerate(epochs, 1))

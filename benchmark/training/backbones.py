@@ -84,6 +84,15 @@ BACKBONES = {
 }
 
 
+def backbone_named(name: str) -> Backbone:
+    if name in BACKBONES:
+        return BACKBONES[name]
+    from dat_bench.training.pretrained import pretrained  # It imports timm, an extra.
+
+    model = pretrained(name)
+    return Backbone(model.build, model.features, name, smallest_side=4, heavy=True)
+
+
 def build_head(kind: str, features: int, num_classes: int) -> nn.Module:
     if kind == "linear":
         return nn.Linear(features, num_classes)
@@ -91,14 +100,14 @@ def build_head(kind: str, features: int, num_classes: int) -> nn.Module:
 
 
 def check_fit(backbone: str, dataset: str, shape: Shape) -> None:
-    side = BACKBONES[backbone].smallest_side
+    side = backbone_named(backbone).smallest_side
     if min(shape[1:], default=0) < side:
         raise UsageError(
             f"Backbone {backbone!r} needs images of at least {side}x{side}, but {dataset} has "
             f"{'x'.join(map(str, shape[1:])) or 'vectors'}. Choose another --backbone."
         )
     try:
-        forward_flops(BACKBONES[backbone], shape)
+        forward_flops(backbone_named(backbone), shape)
     except Exception as error:  # A plugin's code may raise anything.
         cause = " ".join(str(error).split())
         raise UsageError(f"Backbone {backbone!r} fails on {dataset}: {cause}.") from error

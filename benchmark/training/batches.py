@@ -1,16 +1,26 @@
-"""Samples resident on the device, fetched by index a whole batch at a time."""
+"""Samples, fetched by index a whole batch at a time."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dat_bench.training.augment import crop_and_flip, distort
 
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
+_USUAL_VALUES = 64 * 64 * 3  # Larger samples are scored in smaller pieces.
+
+
+def as_tensor(stored: NDArray[Any]) -> Tensor:
+    # torch warns of a read-only array, which a cache is. Nothing writes to stored samples.
+    with warnings.catch_warnings(action="ignore"):
+        return torch.from_numpy(stored)
 
 
 @dataclass(frozen=True)
@@ -57,14 +67,16 @@ class Samples:
         rows = (
             self.rows[indices] if isinstance(indices, slice) else self.rows.index_select(0, indices)
         )
-        gathered = self.stored.index_select(0, rows)
+        # A set too large for the card stays in the host's memory, or on its disk.
+        gathered = self.stored.index_select(0, rows.to(self.stored.device)).to(rows.device)
         gathered = crop_and_flip(gathered) if augment and gathered.ndim == 4 else gathered
         # Moving the axis of (B, H, W, C) gives torch's channels-last layout with no copy.
         return self.scaling(distort(gathered) if strong else gathered).movedim(-1, 1)
 
     def chunks(self) -> Iterator[Tensor]:
         """Every input in order, unaugmented, in pieces that suit the device."""
-        size = 1024 if self.stored.is_cuda else 256
+        size = 1024 if self.rows.is_cuda else 256
+        size = max(16, min(size, size * _USUAL_VALUES // self.stored[0].numel()))
         return (self.inputs(slice(start, start + size)) for start in range(0, len(self), size))
 
 

@@ -23,8 +23,11 @@ def eagerly(steps: Iterable[Step]) -> Iterator[Tensor]:
 
 
 def fit(method: Method, task: "TrainingTask") -> Iterator[float | None]:
-    """Train a started method. After each epoch, yield its mean loss, in evaluation mode."""
-    for epoch in range(task.epochs):
+    """Train a started method, from where its journal left off.
+
+    After each epoch, yield its mean loss, in evaluation mode.
+    """
+    for epoch in range(task.journal.resume(method, task), task.epochs):
         task.start_epoch(epoch)
         # The device is waited for once an epoch, not once a step.
         losses = list(task.executor(method.steps(epoch)))
@@ -33,3 +36,4 @@ def fit(method: Method, task: "TrainingTask") -> Iterator[float | None]:
             raise Diverged(f"the loss became {loss} in epoch {epoch + 1}")
         task.modules.eval()
         yield loss
+        task.journal.note(epoch + 1, method, task)

@@ -17,7 +17,7 @@ class Optimizer:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._state: dict[Tensor, list[Tensor]] = {}
+        self.state: dict[Tensor, list[Tensor]] = {}
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
@@ -70,9 +70,9 @@ class Optimizer:
         )
 
     def _state_of(self, parameter: Tensor) -> list[Tensor]:
-        state = self._state.get(parameter)
+        state = self.state.get(parameter)
         if state is None:
-            state = self._state[parameter] = [torch.zeros_like(parameter)]
+            state = self.state[parameter] = [torch.zeros_like(parameter)]
             if self._recipe.optimizer == "adam":
                 state += [torch.zeros_like(parameter), parameter.new_zeros(())]
         return state

@@ -1,15 +1,21 @@
 """Recipes: everything about training that the methods in one comparison share."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+PRETRAINED = "timm:"
 
 
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     backbone: str
+    # A pretrained backbone only gives features, and `mlp` is trained on them.
+    frozen: bool = False
+    # The side that image files are brought to, and that a pretrained backbone sees.
+    image_size: int | None = Field(default=None, ge=4, le=1024)
     # `hidden` is DAT's Linear-BatchNorm-ReLU-Linear. Every method gets the same head.
     head: Literal["hidden", "linear"] = "hidden"
     epochs: int = Field(ge=1, le=100_000)
@@ -29,6 +35,22 @@ class Recipe(BaseModel):
     augment: bool = False
     normalise: bool = False
     val_fraction: float = Field(default=0.1, ge=0, lt=1)
+
+    @property
+    def extractor(self) -> str:
+        """The backbone's name, with the image size where that is part of it."""
+        sized = self.image_size and self.backbone.startswith(PRETRAINED)
+        return f"{self.backbone}@{self.image_size}" if sized else self.backbone
+
+    @property
+    def network(self) -> str:
+        """The backbone that is trained."""
+        return "mlp" if self.frozen else self.extractor
+
+    def stored(self) -> dict[str, Any]:
+        """Options that are not in use are no part of a run's name."""
+        unused = {name for name in ("frozen", "image_size") if not getattr(self, name)}
+        return self.model_dump(exclude=unused)
 
     def steps_per_epoch(self, samples: int) -> int:
         return min(max(1, samples // self.batch_size), self.max_batches or samples)

@@ -11,18 +11,24 @@ from torch import Tensor
 
 from dat_bench.data.dataset import Dataset, Integers
 from dat_bench.data.labelling import Labelling, label
+from dat_bench.data.noise import count_pairs
 from dat_bench.hashing import array_digest, random_stream, torch_seed
 from dat_bench.methods import Method
-from dat_bench.training.batches import Samples, Scaling
+from dat_bench.training.batches import Samples, Scaling, as_tensor
 from dat_bench.training.graphs import GraphExecutor
+from dat_bench.training.journal import Journal
 from dat_bench.training.loop import eagerly, fit
-from dat_bench.training.scoring import Scorer
+from dat_bench.training.scoring import Scorer, detection
 from dat_bench.training.spec import RunSpec
 from dat_bench.training.task import TrainingTask
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # Enough to measure memorisation to about a point, and channel statistics far closer.
 _PROBE_SIZE = 2000
+# Of a card's memory. Up to four workers each hold a copy, beside their networks.
+_RESIDENT_SHARE = 1 / 8
+# A noise matrix is stored with every run up to the first count, and with seed 0 up to the second.
+_FEW_CLASSES, _MANY_CLASSES = 20, 100
 
 
 @dataclass(frozen=True)
@@ -47,14 +53,23 @@ class Run:
         for loss in fit(self.method, self.task):
             yield {"loss": loss, **self.scorer(self.method.predictors())}
 
+    def detection(self) -> dict[str, float]:
+        wrong = self.task.labels.cpu().numpy() != self.true_labels
+        return detection(self.method.predictors(), self.task.samples, wrong)
+
+
+def fits_on(device: torch.device, dataset: Dataset) -> bool:
+    if device.type == "cpu":
+        return True
+    room = _RESIDENT_SHARE * torch.cuda.get_device_properties(device).total_memory
+    return dataset.train_inputs.nbytes + dataset.test_inputs.nbytes <= room
+
 
 @lru_cache(maxsize=1)
 def _resident(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
     """One upload for all of a worker's runs on a data set. On the CPU, no copy at all."""
-    return (
-        torch.from_numpy(dataset.train_inputs).to(device),
-        torch.from_numpy(dataset.test_inputs).to(device),
-    )
+    home = device if fits_on(device, dataset) else torch.device("cpu")
+    return as_tensor(dataset.train_inputs).to(home), as_tensor(dataset.test_inputs).to(home)
 
 
 def labelling_of(spec: RunSpec, dataset: Dataset) -> Labelling:
@@ -70,14 +85,16 @@ def set_up(
     device: torch.device,
     task_class: type[TrainingTask] = TrainingTask,
     labelling: Labelling | None = None,
+    journal: Journal | None = None,
 ) -> Run:
     labelling = labelling or labelling_of(spec, dataset)
-    true, given, split = dataset.train_labels, labelling.given, labelling.split
+    true, given, split = dataset.truth, labelling.given, labelling.split
     shuffled = random_stream(spec.seed, "probe").permutation(split.train)
     wrong = shuffled[given[shuffled] != true[shuffled]]
 
     train_inputs, test_inputs = _resident(dataset, device)
-    probe = train_inputs[torch.from_numpy(shuffled[:_PROBE_SIZE])]
+    probe = train_inputs[torch.from_numpy(shuffled[: _PROBE_SIZE * spec.recipe.normalise])]
+    probe = probe.to(device)
     scaling = Scaling.fit(probe, DTYPES[spec.precision], spec.recipe.normalise)
 
     def samples(rows: Integers, labels: Integers, stored: Tensor = train_inputs) -> Samples:
@@ -97,6 +114,7 @@ def set_up(
         spec.seed,
         executor=GraphExecutor() if spec.execution == "graph" else eagerly,
         told={privilege: secrets[privilege]() for privilege in method.privileges()},
+        journal=journal or Journal(),
     )
     scored = np.flatnonzero(dataset.test_labels < labelling.num_classes)
     scorer = Scorer(
@@ -104,12 +122,17 @@ def set_up(
         val=samples(split.val, given),
         mislabelled=samples(wrong[:_PROBE_SIZE], given),
     )
+    classes, measurable = dataset.num_classes, dataset.knows_truth or len(wrong)
     facts = {
-        "actual_rate": round(len(wrong) / len(split.train), 6),
+        "actual_rate": round(len(wrong) / len(split.train), 6) if measurable else None,
+        "classes": labelling.num_classes,
         "n_train": len(split.train),
         "n_val": len(split.val),
         "n_test": len(scored),
         # Equal for runs that are paired: the same split with the same given labels.
         "pairing": array_digest(split.train, split.val, given[split.train], given[split.val]),
     }
+    if measurable and classes <= (_FEW_CLASSES if spec.seed else _MANY_CLASSES):
+        facts["noise_counts"] = count_pairs(true[split.train], given[split.train], classes).tolist()
+        facts["class_names"] = list(dataset.class_names)
     return Run(spec, method, task, scorer, true[split.train], facts)

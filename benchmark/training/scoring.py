@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,15 +22,38 @@ def outputs(functions: Sequence[Predictor], samples: Samples) -> Tensor:
     return torch.cat(pieces, dim=1)
 
 
-def accuracy(predictors: Sequence[Predictor], samples: Samples) -> float | None:
-    """Percent agreement with the samples' labels, averaged over predictors."""
-    if not len(samples):
-        return None
+def _finite_logits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:
     logits = outputs(predictors, samples)
     if not logits.isfinite().all():
         raise Diverged("predictions are not finite")
-    hits = logits.argmax(2) == samples.labels
-    return round(100 * int(hits.sum()) / hits.numel(), 4)
+    return logits
+
+
+def _hits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:
+    """For each sample, the share of the predictors that agree with its label."""
+    return (_finite_logits(predictors, samples).argmax(2) == samples.labels).double().mean(0).cpu()
+
+
+def _percent(shares: Tensor) -> float:
+    return round(100 * float(shares.mean()), 4)
+
+
+def accuracy(predictors: Sequence[Predictor], samples: Samples) -> float | None:
+    """Percent agreement with the samples' labels, averaged over predictors."""
+    return _percent(_hits(predictors, samples)) if len(samples) else None
+
+
+def detection(predictors: Sequence[Predictor], samples: Samples, wrong: Any) -> dict[str, float]:
+    """How well a low probability of the given label singles out the `wrong` ones, in percent."""
+    if wrong.all() or not wrong.any():
+        return {}
+    from sklearn.metrics import average_precision_score, roc_auc_score  # Slow to import.
+
+    logits, given = _finite_logits(predictors, samples).mean(0), samples.labels[:, None]
+    # Log-odds, since the probabilities of a network that has memorised all round to 1.
+    doubt = logits.scatter(1, given, -torch.inf).logsumexp(1) - logits.gather(1, given)[:, 0]
+    measures = {"auroc": roc_auc_score, "ap": average_precision_score}
+    return {name: round(100 * f(wrong, doubt.cpu().numpy()), 4) for name, f in measures.items()}
 
 
 @dataclass(frozen=True)
@@ -40,8 +64,13 @@ class Scorer:
     mislabelled: Samples
 
     def __call__(self, predictors: Sequence[Predictor]) -> dict[str, float | None]:
-        return {
-            "test_acc": accuracy(predictors, self.test),
+        scores: dict[str, float | None] = {"test_acc": None, "balanced_acc": None}
+        if len(self.test):
+            hits, labels = _hits(predictors, self.test), self.test.labels.cpu()
+            counts = labels.bincount()
+            recalls = (labels.bincount(hits) / counts)[counts > 0]
+            scores = {"test_acc": _percent(hits), "balanced_acc": _percent(recalls)}
+        return scores | {
             "val_acc": accuracy(predictors, self.val),
             "memorised": accuracy(predictors, self.mislabelled),
         }

@@ -1,11 +1,13 @@
 """The frozen description of one run."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from dat_bench.data.noise import Noise
 from dat_bench.hashing import digest
+from dat_bench.store.record import Tuning
 from dat_bench.training.recipes import Recipe
 
 # Raise this when a change to the engine alters what a spec means (a split, a noise draw, a
@@ -27,25 +29,30 @@ class RunSpec:
     noise: Noise
     recipe_name: str
     recipe: Recipe
-    backbone_code: str  # A hash, for a plugin's backbone.
+    backbone_code: str  # A hash of a plugin's code, or of pretrained weights.
     method: str
     method_code: str
     settings: dict[str, Any]
     seed: int
     precision: Precision
     execution: Execution
+    # For a trial, or a run with the settings that trials chose.
+    tuning: Tuning | None = None
 
     def as_dict(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        if tuning := plain.pop("tuning"):
+            plain["tuning"] = tuning.model_dump()
         return plain | {
             "noise": self.noise.kind,
             "noise_code": self.noise.code,
             "rate": self.noise.rate,
-            "recipe": self.recipe.model_dump(),
+            "recipe": self.recipe.stored(),
             "protocol": PROTOCOL,
         }
 
     @cached_property
     def run_id(self) -> str:
         noise = str(self.noise).replace(":", "-")
-        return f"{self.dataset}_{noise}_{self.method}_s{self.seed}_{digest(self.as_dict())}"
+        dataset = re.sub(r"[^A-Za-z0-9]+", "-", self.dataset).strip("-")[:40] or "data"
+        return f"{dataset}_{noise}_{self.method}_s{self.seed}_{digest(self.as_dict())}"

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from dat_bench.hashing import random_stream, torch_seed
 from dat_bench.methods import Batch, Method, Network, Privilege
-from dat_bench.training.backbones import BACKBONES, build_head
+from dat_bench.training.backbones import backbone_named, build_head
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
+from dat_bench.training.journal import Journal
 from dat_bench.training.loop import Executor, fit
 from dat_bench.training.optimizer import Optimizer
 from dat_bench.training.precision import Bfloat16Module, Bfloat16Network
@@ -33,6 +34,7 @@ class TrainingTask:
         seed: int,
         executor: Executor,
         told: dict[Privilege, Any],
+        journal: Journal,
     ) -> None:
         self.samples = samples
         self.labels = samples.labels
@@ -42,16 +44,18 @@ class TrainingTask:
         self.steps_per_epoch = recipe.steps_per_epoch(len(samples))
         self.executor = executor
         self.modules = nn.ModuleList()
+        self.optimizer = self._optimizer_class(recipe)
+        self.journal = journal
+        self.rehearsals = 0
         self._recipe = recipe
+        self._backbone = backbone_named(recipe.network)
         self._seed = seed
         self._told = told
-        self._optimizer = self._optimizer_class(recipe)
         self._parameters: dict[tuple[nn.Module, ...], list[Tensor]] = {}
-        self._rehearsals = 0
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
-        self._optimizer.start_epoch(epoch)
+        self.optimizer.start_epoch(epoch)
         self._main_order = random_stream(self._seed, "batches", epoch)
         self._side_order = random_stream(self._seed, "stream", epoch)
         self.modules.train()
@@ -71,11 +75,11 @@ class TrainingTask:
 
     def network(self) -> Network:
         shape = tuple(self.samples.inputs(slice(1)).shape[1:])
-        body = self._create(partial(BACKBONES[self._recipe.backbone].build, shape))
+        body = self._create(partial(self._backbone.build, shape))
         return (Bfloat16Network if isinstance(body, Bfloat16Module) else Network)(body, self.head())
 
     def head(self) -> nn.Module:
-        features = BACKBONES[self._recipe.backbone].features
+        features = self._backbone.features
         return self._create(partial(build_head, self._recipe.head, features, self.num_classes))
 
     def _create(self, build: Callable[[], nn.Module]) -> nn.Module:
@@ -113,7 +117,7 @@ class TrainingTask:
         if modules not in self._parameters:
             found = nn.ModuleList(modules).parameters()
             self._parameters[modules] = [each for each in found if each.requires_grad]
-        self._optimizer.descend(loss, self._parameters[modules])
+        self.optimizer.descend(loss, self._parameters[modules])
         return loss.detach()
 
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
@@ -123,11 +127,17 @@ class TrainingTask:
             layer.training = training
         return found
 
-    def rehearse(self, method: Method, among: Tensor) -> Iterator[object]:
-        self._rehearsals += 1
-        seed = torch_seed(self._seed, "rehearsal", self._rehearsals)
+    def rehearse(
+        self, method: Method, among: Tensor, judge: Callable[[], float] | None = None
+    ) -> None:
+        self.rehearsals += 1
+        seed = torch_seed(self._seed, "rehearsal", self.rehearsals)
+        journal = self.journal.of_rehearsal(self.rehearsals)
         task = type(self)(
-            self.samples[among], self.num_classes, self._recipe, seed, self.executor, told={}
+            self.samples[among], self.num_classes, self._recipe, seed, self.executor, {}, journal
         )
         method.start(task)
-        return fit(method, task)
+        for _ in fit(method, task):
+            if judge:
+                journal.offer(judge(), task)
+        journal.return_to_best(task)

@@ -14,7 +14,7 @@ def one_line(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).casefold()
 
 
@@ -23,11 +23,11 @@ def match_name(kind: str, name: str, known: Iterable[str]) -> str:
     names = list(known)
     if name in names:
         return name
-    by_plain = {_plain(each): each for each in names}
-    if _plain(name) in by_plain:
-        return by_plain[_plain(name)]
-    close = difflib.get_close_matches(_plain(name), by_plain, n=1, cutoff=0.5)
-    begun = [each for each in by_plain if _plain(name).startswith(each)]
+    by_plain = {plain_name(each): each for each in names}
+    if plain_name(name) in by_plain:
+        return by_plain[plain_name(name)]
+    close = difflib.get_close_matches(plain_name(name), by_plain, n=1, cutoff=0.5)
+    begun = [each for each in by_plain if plain_name(name).startswith(each)]
     hint = "".join(f" Did you mean {by_plain[each]!r}?" for each in (begun + close)[:1])
     choices = f"Choose from: {', '.join(names)}." if names else "There are none."
     raise UsageError(f"Unknown {kind} {name!r}.{hint} {choices}")

@@ -6,14 +6,16 @@ from helpers import make_record
 
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.formats import as_latex, as_markdown
-from dat_bench.report.tables import LAST, VALIDATION, Table, tables_of
+from dat_bench.report.measures import LAST, VALIDATION
+from dat_bench.report.table import Table
+from dat_bench.report.tables import Scoreboard
 from dat_bench.report.terminal import _pages
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.frames import runs_frame
 
 
 def tables(*records, measure=LAST):
-    return [t for each in comparisons_of(runs_frame(records)) for t in tables_of(each, [measure])]
+    return [Scoreboard(each).table(measure) for each in comparisons_of(runs_frame(records))]
 
 
 def respecified(record, **changes):

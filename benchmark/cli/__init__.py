@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when called, so that `--help` is instant."""
 
+import signal
 from typing import Any
 
 import click
@@ -8,9 +9,11 @@ import dat_bench
 from dat_bench.cli.check import check_command
 from dat_bench.cli.listing import list_command
 from dat_bench.cli.noise import noise_command
+from dat_bench.cli.own_data import audit_command, predict_command, train_command
 from dat_bench.cli.report import report_command
-from dat_bench.cli.run import reproduce_command, run_command
+from dat_bench.cli.run import reproduce_command, run_command, tune_command
 from dat_bench.cli.speed import speed_command
+from dat_bench.cli.sweeps import status_command, verify_command
 from dat_bench.errors import UsageError
 
 
@@ -24,6 +27,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except UsageError as error:
             raise _OneLineError(str(error)) from None
+        except KeyboardInterrupt as stop:
+            click.echo("Stopped.", err=True)
+            raise SystemExit(128 + getattr(stop, "number", signal.SIGINT)) from None
         except BrokenPipeError:
             raise  # click ends quietly.
         except OSError as error:
@@ -34,7 +40,13 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         run_command,
+        tune_command,
         report_command,
+        status_command,
+        verify_command,
+        audit_command,
+        train_command,
+        predict_command,
         list_command,
         reproduce_command,
         noise_command,
@@ -51,4 +63,8 @@ def main() -> None:
     Start with:
       dat-bench run --methods dat,ce --noise sym:0.2,0.5
       dat-bench report
+
+    \b
+    On your own data:
+      dat-bench audit photos/ --frozen
     """

@@ -9,12 +9,13 @@ import click
 from dat_bench.cli.options import plugin_option
 
 if TYPE_CHECKING:
+    from dat_bench.data.dataset import Dataset
     from dat_bench.training.recipes import Recipe
 
 
 def describe_recipe(recipe: "Recipe") -> str:
     parts = [
-        f"{recipe.backbone} with a {recipe.head} head",
+        f"{'mlp on frozen ' * recipe.frozen}{recipe.extractor} with a {recipe.head} head",
         f"{recipe.epochs} epochs",
         f"{recipe.optimizer} at {recipe.lr:g} ({recipe.schedule} schedule)",
         f"batches of {recipe.batch_size}",
@@ -22,6 +23,17 @@ def describe_recipe(recipe: "Recipe") -> str:
         f"{100 * recipe.val_fraction:g}% for validation",
     ]
     return ", ".join(parts)
+
+
+def describe_data(dataset: "Dataset") -> str:
+    from dat_bench.inputs.collection import some
+
+    scored = "held-out noisy labels" if dataset.noisy_test else "clean test labels"
+    return (
+        f"{dataset.name}: {len(dataset.train_labels):,} samples in {dataset.num_classes} classes "
+        f"({some(list(dataset.class_names), 12)}), {'with' if dataset.knows_truth else 'without'} "
+        f"true labels. Scores are on {len(dataset.test_labels):,} {scored}."
+    )
 
 
 def _summary(documented: object) -> str:
@@ -56,11 +68,13 @@ def list_command(plugins: tuple[str, ...]) -> None:
         "Methods (--methods), with their settings (--set METHOD.NAME=VALUE)": list(_methods()),
         "Data sets (--datasets)": [
             (name, f"{each.summary}; recipe {each.recipe}") for name, each in DATASETS.items()
-        ],
+        ]
+        + [("PATH", "your own class folders, CSV, Parquet or .npz")],
         "Noise types (--noise TYPE:RATES)": [
             (name, each.summary) for name, each in NOISE_TYPES.items()
         ],
-        "Backbones (--backbone)": [(name, each.summary) for name, each in BACKBONES.items()],
+        "Backbones (--backbone)": [(name, each.summary) for name, each in BACKBONES.items()]
+        + [("timm:MODEL", "any pretrained model of timm, fine-tuned or --frozen")],
         "Recipes (--recipe)": [
             (name, f"{each.summary}: {describe_recipe(each.recipe)}")
             for name, each in RECIPES.items()

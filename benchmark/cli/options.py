@@ -5,6 +5,18 @@ from typing import Any
 
 import click
 
+Command = Callable[..., None]
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
 plugin_option = click.option(
     "--plugin",
     "plugins",
@@ -15,26 +27,33 @@ plugin_option = click.option(
 data_dir_option = click.option(
     "--data-dir", metavar="DIR", help="[default: $DAT_BENCH_DATA or ~/.cache/dat-bench]"
 )
-
-_GRID = [
+config_option = click.option(
+    "--config", metavar="FILE.toml", help="A whole experiment. Flags win over it."
+)
+recipe_option = click.option("--recipe", metavar="NAME", help="[default: the data set's own]")
+test_option = click.option("--test", metavar="PATH", help="A clean test set for your own data.")
+label_option = click.option("--label-column", metavar="NAME", help="[default: by its name]")
+machine_options = _together(
+    click.option("--devices", metavar="cpu|0,1", help="[default: every visible GPU, else the CPU]"),
+    data_dir_option,
+    plugin_option,
+)
+column_options = _together(
+    label_option,
     click.option(
-        "--methods", multiple=True, metavar="A,B|all", help="[default: ce,gce,coteaching,dat]"
+        "--true-label-column", metavar="NAME", help="For scoring only. [default: by its name]"
     ),
-    click.option("--datasets", multiple=True, metavar="A,B", help="[default: digits]"),
     click.option(
-        "--noise", multiple=True, metavar="TYPE:RATES", help="Repeatable. [default: sym:0.2,0.5]"
+        "--ignore-columns", multiple=True, metavar="A,B", help="Keep these out of the features."
     ),
-    click.option("--seeds", metavar="N", help="How many seeds. [default: 3]"),
-    click.option("--first-seed", metavar="N", help="[default: 0]"),
-    click.option("--backbone", metavar="NAME", help="In place of the recipe's."),
+)
+network_options = _together(
+    click.option("--backbone", metavar="NAME|timm:MODEL", help="In place of the recipe's."),
+    click.option("--frozen", is_flag=True, help="Train a small network on pretrained features."),
+    click.option("--image-size", metavar="N", help="[default: the model's own, or at most 64]"),
     click.option(
         "--epochs", metavar="N", help="In place of the recipe's; schedules scale with it."
     ),
-    click.option("--subset", metavar="N", help="Use N training samples, seeded and stratified."),
-    click.option(
-        "--val-fraction", metavar="SHARE", help="Held out with noisy labels. [default: 0.1]"
-    ),
-    click.option("--trusted", metavar="N", help="Set N samples aside with their true labels."),
     click.option(
         "--set",
         multiple=True,
@@ -42,29 +61,57 @@ _GRID = [
         help="Repeatable: dat.beta=15, dat.beta=5,15 (runs both), recipe.lr=0.01.",
     ),
     click.option(
+        "--precision", metavar="auto|fp32|bf16", help="[default: auto, bf16 where native]"
+    ),
+)
+split_options = _together(
+    click.option(
+        "--corrections", metavar="FILE", help="Relabel what an audit's suspects.csv flags."
+    ),
+    click.option(
+        "--val-fraction", metavar="SHARE", help="Held out with noisy labels. [default: 0.1]"
+    ),
+    click.option("--trusted", metavar="N", help="Set N samples aside with their true labels."),
+)
+jobs_option = click.option(
+    "--jobs", metavar="N", help="Most runs at once. [default: what the devices take]"
+)
+grid_options = _together(
+    click.option(
+        "--methods", multiple=True, metavar="A,B|all", help="[default: ce,gce,coteaching,dat]"
+    ),
+    click.option(
+        "--datasets", multiple=True, metavar="NAME|PATH", help="Comma-separated. [default: digits]"
+    ),
+    click.option(
+        "--noise",
+        multiple=True,
+        metavar="TYPE:RATES",
+        help="Repeatable. [default: sym:0.2,0.5; none for your own data]",
+    ),
+    click.option("--seeds", metavar="N", help="How many seeds. [default: 3]"),
+    click.option("--first-seed", metavar="N", help="[default: 0]"),
+    network_options,
+    test_option,
+    column_options,
+    click.option("--subset", metavar="N", help="Use N training samples, seeded and stratified."),
+    split_options,
+    click.option(
         "--divergence", is_flag=True, help="Measure feature divergence and Theorem 1's terms."
     ),
     click.option("--features", is_flag=True, help="Store a 2-D map of the first seed's features."),
     click.option(
-        "--precision", metavar="auto|fp32|bf16", help="[default: auto, bf16 where native]"
-    ),
-    click.option(
         "--execution", metavar="eager|graph", help="graph uses CUDA graphs. [default: eager]"
     ),
-    click.option("--jobs", metavar="N", help="Most runs at once. [default: what the devices take]"),
-    click.option("--devices", metavar="cpu|0,1", help="[default: every visible GPU, else the CPU]"),
-    data_dir_option,
-    plugin_option,
+    jobs_option,
+    machine_options,
+    click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+    click.option("--shard", metavar="I/N", help="Run the I-th of N equal parts, counted from 1."),
+    click.option("--checkpoint-every", metavar="SECONDS", help="Within a run. [default: 300]"),
     click.option("--out", metavar="DIR", help="[default: results]"),
     click.option("--dry-run", is_flag=True, help="List the runs that are missing, and stop."),
     click.option("--estimate", is_flag=True, help="A dry run that also estimates the time."),
-]
-
-
-def grid_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_GRID):
-        command = option(command)
-    return command
+)
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

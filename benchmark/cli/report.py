@@ -1,5 +1,7 @@
 """`dat-bench report`."""
 
+from typing import Any
+
 import click
 
 
@@ -10,12 +12,13 @@ import click
     "--oracle", is_flag=True, help="Add the best test epoch, which peeks at the test set."
 )
 @click.option("--noisy-val", is_flag=True, help="Add the validation score to choose settings by.")
-def report_command(results: tuple[str, ...], out: str, oracle: bool, noisy_val: bool) -> None:
-    """Turn RESULTS folders (default: results) into tables and plots."""
+@click.option("--baseline", metavar="METHOD", help="Differences are from this one. [default: ce]")
+def report_command(results: tuple[str, ...], **options: Any) -> None:
+    """Turn RESULTS folders (default: results) into a page, tables and plots."""
     from dat_bench.report.terminal import print_tables
     from dat_bench.report.write import write_report
 
-    report = write_report(*results, out=out, oracle=oracle, noisy_val=noisy_val)
+    report = write_report(*results, **options)
     print_tables(report.tables)
     click.echo("\nWrote:", err=True)
     for path in report.files:

@@ -1,36 +1,60 @@
-"""`dat-bench run` and `dat-bench reproduce`."""
+"""`dat-bench run`, `tune` and `reproduce`."""
 
 import shlex
+import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from dat_bench.cli.options import given, grid_options
+from dat_bench.cli.options import config_option, given, grid_options, recipe_option
 from dat_bench.errors import match_name
 from dat_bench.published.protocols import PROTOCOLS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dat_bench.report.tables import Table
+    from dat_bench.report.table import Table
     from dat_bench.runner.experiment import Experiment
     from dat_bench.runner.plan import Plan
 
-Tabulate = Callable[["pd.DataFrame"], "list[Table]"]
-_INTERRUPTED = 130
+Tabulate = Callable[["Plan", "pd.DataFrame"], "list[Table]"]
+_HINT = "Choose others with --datasets and --recipe; `dat-bench list` shows them."
 
 
 @click.command("run")
-@click.option("--config", metavar="FILE.toml", help="A whole experiment. Flags win over it.")
-@click.option("--recipe", metavar="NAME", help="[default: the data set's own]")
+@config_option
+@recipe_option
+@click.option("--tuned", is_flag=True, help="Use the settings that `tune` chose in --out.")
 @grid_options
 def run_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     """Train every combination that has no result yet, and print the accuracy table."""
     from dat_bench.runner.experiment import read_experiment
 
-    hint = "Choose others with --datasets and --recipe; `dat-bench list` shows them."
-    _carry_out(read_experiment(**given(flags)), dry_run, estimate, hint, _accuracy_tables)
+    _carry_out(read_experiment(**given(flags)), dry_run, estimate, _HINT, _accuracy_tables)
+
+
+@click.command("tune")
+@config_option
+@recipe_option
+@click.option("--trials", metavar="N", help="For each method, the defaults first. [default: 10]")
+@grid_options
+def tune_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
+    """Give every method the same number of trials, and choose by noisy validation labels.
+
+    Each trial runs on --seeds seeds of its own. Then `dat-bench run --tuned` with the same flags
+    runs the choices.
+    """
+    from dat_bench.runner.experiment import read_experiment
+    from dat_bench.tuning.tune import conclude
+
+    def choices(plan: "Plan", _: object) -> "list[Table]":
+        return [each.table(peek=False) for each in conclude(plan)]
+
+    experiment = replace(read_experiment(**given(flags)), tuning=True)
+    hint = "Afterwards, `dat-bench run --tuned` with the same flags runs the choices."
+    _carry_out(experiment, dry_run, estimate, hint, choices)
 
 
 @click.command("reproduce", epilog=f"NAME is one of: {', '.join(PROTOCOLS)}.")
@@ -46,52 +70,63 @@ def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) ->
 
     experiment = experiment_for(name, **given(flags))
     hint = "Run part of it with --methods, --noise and --seeds."
-    _carry_out(experiment, dry_run, estimate, hint, lambda runs: [published_table(name, runs)])
+    _carry_out(experiment, dry_run, estimate, hint, lambda _, runs: [published_table(name, runs)])
 
 
-def _accuracy_tables(runs: "pd.DataFrame") -> "list[Table]":
+def _accuracy_tables(_: object, runs: "pd.DataFrame") -> "list[Table]":
     from dat_bench.report.comparisons import comparisons_of
-    from dat_bench.report.tables import LAST, VALIDATION, tables_of
+    from dat_bench.report.measures import BALANCED, LAST, VALIDATION
+    from dat_bench.report.tables import Scoreboard
 
-    return [table for each in comparisons_of(runs) for table in tables_of(each, [LAST, VALIDATION])]
+    # Only the user's own data is likely to be imbalanced.
+    measures = [LAST, VALIDATION] + [BALANCED] * bool((runs["noise"] == "given").any())
+    return [table for each in comparisons_of(runs) for table in Scoreboard(each).tables(measures)]
 
 
 def _carry_out(
     experiment: "Experiment", dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
 ) -> None:
-    try:
-        from dat_bench.runner.plan import make_plan
+    from dat_bench.runner.plan import make_plan
 
-        plan = make_plan(experiment)
-        _introduce(plan, hint)
-        if dry_run or estimate:
-            _rehearse(plan, estimate)
-        else:
-            _perform(plan, tabulate)
-    except KeyboardInterrupt:
-        click.echo("\nStopped. Finished runs are kept; the same command does the rest.", err=True)
-        raise SystemExit(_INTERRUPTED) from None
+    plan = make_plan(experiment)
+    _introduce(plan, hint)
+    if dry_run or estimate:
+        _rehearse(plan, estimate)
+    elif plan.jobs:
+        _perform(plan, tabulate, experiment.tuning)
 
 
 def _introduce(plan: "Plan", hint: str) -> None:
-    from dat_bench.cli.listing import describe_recipe
+    from dat_bench.cli.listing import describe_data, describe_recipe
 
     specs = [job.spec for job in plan.jobs]
-    for dataset, name, recipe in dict.fromkeys((s.dataset, s.recipe_name, s.recipe) for s in specs):
+    for fingerprint in (each for each in plan.origins if plan.origins[each].own):
+        click.echo(describe_data(plan.materials[fingerprint].dataset))
+    untuned = (
+        (
+            s.dataset,
+            s.recipe_name,
+            s.recipe.model_copy(update=s.tuning.recipe) if s.tuning else s.recipe,
+        )
+        for s in specs
+    )
+    for dataset, name, recipe in dict.fromkeys(untuned):
         click.echo(f"Data set {dataset}, recipe {name}: {describe_recipe(recipe)}.")
     click.echo(hint)
     done = len(plan.jobs) - len(plan.pending)
     counts = f"{len(plan.jobs)} runs: {done} already done, {len(plan.pending)} to run"
     if plan.pending:
         precisions = " and ".join(sorted({spec.precision for spec in specs}))
-        devices = ", ".join(dict.fromkeys(plan.slots))
-        counts += f", {len(plan.slots)} at a time on {devices} in {precisions}"
+        slots = plan.slots()
+        where = f"{len(slots)} at a time on {', '.join(dict.fromkeys(slots))}"
+        counts += f", {'on the cluster' if plan.resources.cluster else where} in {precisions}"
     click.echo(f"{counts}.")
 
 
 def _rehearse(plan: "Plan", estimate: bool) -> None:
+    from dat_bench.naming import as_duration
     from dat_bench.runner.estimate import estimate_seconds
-    from dat_bench.runner.progress import as_duration, describe
+    from dat_bench.runner.progress import describe
 
     for job in plan.pending:
         click.echo(f"  {describe(job)}")
@@ -101,18 +136,26 @@ def _rehearse(plan: "Plan", estimate: bool) -> None:
         click.echo("Nothing was run. Add --estimate to time a few steps and estimate the whole.")
 
 
-def _perform(plan: "Plan", tabulate: Tabulate) -> None:
+def _perform(plan: "Plan", tabulate: Tabulate, tuning: bool) -> None:
+    from dat_bench.processes import Stopped
     from dat_bench.report.terminal import print_tables
     from dat_bench.runner.execute import execute
 
-    runs = execute(plan)
+    try:
+        runs = execute(plan, command=shlex.join(["dat-bench", *sys.argv[1:]]))
+    except Stopped:
+        kept = "Finished runs are kept, and long ones under way have checkpoints"
+        click.echo(f"\n{kept}. The same command does the rest.", err=True)
+        raise
     folder = plan.folder.path
     click.echo(
-        f"Results are in {folder / 'runs.csv'}. "
+        f"Results are in {folder / ('trials.csv' if tuning else 'runs.csv')}. "
         f"For tables and plots: dat-bench report {shlex.quote(str(folder))}"
     )
-    print_tables(tabulate(runs))
-    if len(reasons := runs.loc[runs["status"] == "failed", "reason"]):
+    print_tables(tabulate(plan, runs))
+    reasons = runs.loc[runs["status"] == "failed", "reason"]
+    # That a trial's settings diverge is a finding, not a fault.
+    if len(reasons := reasons[~(reasons.str.startswith("diverged") & tuning)]):
         raise click.ClickException(
             f"{len(reasons)} of {len(runs)} runs failed; the same command tries them again. "
             f"The first: {reasons.iloc[0]}"

@@ -18,8 +18,8 @@ from dat_bench.data.noise import Noise
 from dat_bench.methods import METHODS
 from dat_bench.methods.settings import declared_settings
 from dat_bench.store.checkpoints import decode, encode
-from dat_bench.training.journal import MAIN, Journal
 from dat_bench.training.graphs import GraphExecutor
+from dat_bench.training.journal import MAIN, Journal
 from dat_bench.training.run import Run, labelling_of
 from dat_bench.training.scoring import Scorer
 

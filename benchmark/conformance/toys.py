@@ -74,7 +74,9 @@ def toy_run(
     dataset = dataset or blobs()
     spec = toy_spec(method, settings or {}, dataset, **changes)
     where = torch.device(device)
-    return set_up(spec, METHODS[method], dataset, where, labelling=labelling, journal=journal).start()
+    return set_up(
+        spec, METHODS[method], dataset, where, labelling=labelling, journal=journal
+    ).start()
 
 
 def weights(module: nn.Module) -> Tensor:

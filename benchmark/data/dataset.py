@@ -22,6 +22,14 @@ class _Mapped:
         return np.load, (self.file, "r")
 
 
+def mapped_by_name(state: dict[str, Any]) -> dict[str, Any]:
+    """For pickling: a cached array travels to a worker as its file's name."""
+    return {
+        name: _Mapped(str(value.filename)) if isinstance(value, np.memmap) else value
+        for name, value in state.items()
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Inputs are images (N, H, W, C) or vectors (N, D): uint8 for 0-255, else ready to use."""
@@ -77,11 +85,7 @@ class Dataset:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """A cached array travels to a worker as its file's name."""
-        return {
-            name: _Mapped(str(value.filename)) if isinstance(value, np.memmap) else value
-            for name, value in vars(self).items()
-        }
+        return mapped_by_name(vars(self))
 
     def checked(self, name: str) -> "Dataset":
         """With the array types and layout that training assumes, or a UsageError."""

@@ -44,6 +44,12 @@ def _by_class(targets: Callable[[Dataset, int], Matrix], summary: str) -> NoiseT
     return NoiseType(build, summary)
 
 
+def _unchanged(_: NoiseRequest, dataset: Dataset, __: Path) -> Noise:
+    """The user's own labels may well be wrong, so no table may call them clean."""
+    name = "given" if dataset.class_names and not dataset.labels_are_true else "clean"
+    return noise.class_conditional(name, 0.0, np.eye(dataset.num_classes))
+
+
 def _similar_classes(dataset: Dataset, classes: int) -> Matrix:
     if not dataset.class_map:
         raise UsageError(f"Noise 'asym' needs a class map, and {dataset.name} has none.")
@@ -59,11 +65,8 @@ def drawn_by(draw: noise.Draw, summary: str) -> NoiseType:
 
 
 NOISE_TYPES = {
-    "clean": NoiseType(
-        lambda _, data, __: noise.class_conditional("clean", 0.0, np.eye(data.num_classes)),
-        "no label changes",
-        "nothing",
-    ),
+    "clean": NoiseType(_unchanged, "no label changes", "nothing"),
+    "given": NoiseType(_unchanged, "the same, and its name for your own labels", "nothing"),
     "sym": _by_class(lambda _, c: noise.to_others(c), "to any other class, so always wrong"),
     "uniform": _by_class(
         lambda _, c: np.full((c, c), 1 / c), "redrawn from all classes, the true one included"

@@ -8,8 +8,9 @@ import pandas as pd
 from dat_bench.errors import UsageError, match_name
 from dat_bench.naming import noise_name
 from dat_bench.published.protocols import PROTOCOLS
-from dat_bench.report.comparisons import comparisons_of
-from dat_bench.report.tables import MISSING, Table, cell_texts
+from dat_bench.report.cells import MISSING, cell_statistics, spread_texts
+from dat_bench.report.comparisons import comparisons_of, legend_of
+from dat_bench.report.table import Table
 from dat_bench.runner.execute import execute
 from dat_bench.runner.experiment import Experiment, read_experiment
 from dat_bench.runner.plan import make_plan
@@ -41,7 +42,7 @@ def beside_published(name: str, runs: pd.DataFrame) -> pd.DataFrame:
     """One row a cell. A cell that departs from the protocol has no published figure."""
     protocol, rows = PROTOCOLS[name], []
     for comparison in comparisons_of(runs):
-        texts = cell_texts(comparison, protocol.column, digits=2)
+        texts = spread_texts(cell_statistics(comparison, protocol.column), digits=2)
         for cell, some in comparison.runs.groupby(["label", "condition"], observed=True):
             run = some.iloc[0]
             noise = noise_name(run["noise"], run["rate"], ":")
@@ -80,7 +81,7 @@ def published_table(name: str, runs: pd.DataFrame) -> Table:
         ]
         for c in cells.to_dict("records")
     ]
-    legend = dict.fromkeys(line for each in comparisons_of(runs) for line in each.legend())
+    legend = legend_of(cells["label"])
     notes = ["Ours: mean ± sd (n) over seeds.", *legend, f"Source: {protocol.source}."]
     if cells["recipe"].nunique() > 1:
         notes.append("Each method has its own recipe here, so the rows are not like for like.")

@@ -1,7 +1,8 @@
 """The look that all figures share, and their files."""
 
 import math
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,34 +13,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dat_bench.report.comparisons import Comparison
-
 Styles = dict[str, dict[str, Any]]
 _PANEL_WIDTH, _PANEL_HEIGHT = 3.0, 2.3
 _LEGEND_LINE = 0.19
-
-
-def line_styles(labels: Iterable[str]) -> Styles:
-    """One look for each method in every figure. Markers and dashes tell them apart in grey."""
-    palette = sns.color_palette("colorblind")
-    colours = [palette[at] for at in (0, 1, 2, 3, 4, 5, 7, 9)]  # Without the two palest.
-    dashes, markers = ("-", "--", "-.", ":"), "osD^vPX"
-    return {
-        label: {
-            "color": colours[at % len(colours)],
-            "linestyle": dashes[at // len(colours) % len(dashes)],
-            "marker": markers[at % len(markers)],
-            "markersize": 3.5,
-        }
-        for at, label in enumerate(dict.fromkeys(labels))
-    }
 
 
 @contextmanager
 def paper_style() -> Iterator[None]:
     # Publishers refuse Type 3 fonts, and a name with dollar signs is not a formula.
     ours = {"pdf.fonttype": 42, "text.parse_math": False, "grid.color": "0.92"}
-    with matplotlib.rc_context(sns.axes_style("whitegrid") | sns.plotting_context("paper") | ours):
+    with (
+        matplotlib.rc_context(sns.axes_style("whitegrid") | sns.plotting_context("paper") | ours),
+        warnings.catch_warnings(),
+    ):
+        # The page and the tables show any script. matplotlib's font has boxes for some.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
@@ -76,12 +64,12 @@ def add_legend(figure: Figure, entries: Styles, note: str) -> None:
     )
 
 
-def save(figure: Figure, comparison: Comparison, name: str, out: Path) -> list[Path]:
-    figure.suptitle(comparison.title, fontsize="medium", wrap=True)
+def save(figure: Figure, title: str, stem: Path) -> list[Path]:
+    figure.suptitle(title, fontsize="medium", wrap=True)
     # Laying out is most of the cost, so it is done once for both files.
     figure.draw_without_rendering()
     figure.set_layout_engine(None)
-    png, pdf = (out / f"{comparison.slug}-{name}.{suffix}" for suffix in ("png", "pdf"))
-    figure.savefig(png, dpi=200)
+    png, pdf = (Path(f"{stem}.{suffix}") for suffix in ("png", "pdf"))
+    figure.savefig(png, dpi=150)
     figure.savefig(pdf, metadata={"CreationDate": None})
     return [png, pdf]

@@ -2,17 +2,27 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
-from dat_bench.naming import noise_name
+from dat_bench.errors import plain_name
+from dat_bench.naming import UNCHANGED, noise_name
 
 MARKS = {
     "noise_rate": ("†", "told the true noise rate"),
     "transition": ("§", "told the true transition matrix"),
     "trusted": ("‡", "uses clean labels (the trusted set)"),
 }
+_ENVIRONMENT = ("precision", "device", "hardware", "torch", "numpy", "dat_bench")
+
+
+def legend_of(labels: Iterable[str]) -> list[str]:
+    """What the marks on the labels mean."""
+    used = "".join(labels)
+    return [f"{mark} {meaning}" for mark, meaning in MARKS.values() if mark in used]
 
 
 @dataclass(frozen=True)
@@ -26,22 +36,70 @@ class Comparison:
     slug: str
     runs: pd.DataFrame
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         return list(self.runs["label"].cat.categories)
 
-    @property
+    @cached_property
     def conditions(self) -> list[str]:
         return list(self.runs["condition"].cat.categories)
 
+    @property
+    def noisy_test(self) -> bool:
+        return bool((self.runs["test_labels"] == "noisy").any())
+
+    @property
+    def scored(self) -> str:
+        return "Agreement with held-out noisy labels" if self.noisy_test else "Test accuracy"
+
+    def labels_named(self, name: str) -> list[str]:
+        """The rows that a label or a method's name stands for, the plainest first."""
+        methods = self.runs.groupby("label", observed=True)["method"].first()
+        alike = [str(each) for each in methods.index[methods.map(plain_name) == plain_name(name)]]
+        return [name] if name in self.labels else sorted(alike, key=len)
+
+    def label_of(self, name: str | None) -> str:
+        """Failing that `ce`, and failing that the first."""
+        return next(iter(self.labels_named(name or "ce") + self.labels_named("ce") + self.labels))
+
     def legend(self) -> list[str]:
-        """What the marks on the labels mean."""
-        used = "".join(self.runs["label"].unique())
-        return [f"{mark} {meaning}" for mark, meaning in MARKS.values() if mark in used]
+        return legend_of(self.runs["label"].unique())
+
+    @cached_property
+    def notes(self) -> list[str]:
+        runs, notes = self.runs, self.legend()
+        if self.noisy_test:
+            notes.append(
+                "There is no clean test set: scores are on held-out noisy labels, so a right "
+                "answer counts as wrong wherever the label is."
+            )
+        if failed := int((runs["status"] == "failed").sum()):
+            notes.append(f"{failed} of {len(runs)} runs failed; runs.csv gives the reasons.")
+        if (runs["noise"] == "open").any():
+            notes.append("Under open-set noise, only the classes that remain are tested.")
+        finished = runs[runs["status"] == "ok"]
+        seeds = finished.groupby(["condition", "label"], observed=True)["seed"].agg(frozenset)
+        if (seeds.groupby("condition", observed=True).nunique() > 1).any():
+            notes.append(
+                "Some cells of one column rest on different seeds, so are not fully paired."
+            )
+        if (finished.groupby(["condition", "seed"], observed=True)["pairing"].nunique() > 1).any():
+            notes.append("Some runs of one seed drew other splits or labels, and are not paired.")
+        if (finished.groupby("method")["method_code"].nunique() > 1).any():
+            notes.append(
+                "A method has rows for several versions of its code, named by their hashes."
+            )
+        kinds = finished.assign(
+            device=finished["device"].astype(str).str.partition(":")[0] if len(finished) else ""
+        )
+        for column in _ENVIRONMENT:
+            if len(values := sorted(kinds[column].dropna().unique())) > 1:
+                notes.append(f"The runs differ in {column}: {', '.join(values)}.")
+        return notes
 
 
 def comparisons_of(runs: pd.DataFrame) -> list[Comparison]:
-    found = [_comparison(group) for _, group in runs.groupby("comparison")]
+    found = [_comparison(group) for _, group in runs.groupby("comparison")] if len(runs) else []
     titles = Counter(each.title for each in found)
     for position, each in enumerate(found):
         if titles[each.title] > 1:  # The data's contents or the protocol differ.
@@ -50,44 +108,56 @@ def comparisons_of(runs: pd.DataFrame) -> list[Comparison]:
     return sorted(found, key=lambda each: each.title)
 
 
-def _comparison(runs: pd.DataFrame) -> Comparison:
-    first = runs.iloc[0]
-    parts = [first["backbone"], f"{first['epochs']} epochs"]
+def _title(first: "pd.Series[str]", budget: str) -> str:
+    parts = [f"frozen {first['backbone']}" if first["frozen"] else first["backbone"]]
+    parts.append(f"{first['epochs']} epochs")
     if pd.notna(first["subset"]):
         parts.append(f"subset of {int(first['subset']):,}")
     if first["trusted"]:
         parts.append(f"{first['trusted']:,} trusted")
-    parts += [
-        change
-        for change in first["changed_recipe"].split()
-        if not change.startswith(("backbone=", "epochs="))
-    ]
-    title = f"{first['dataset']}, recipe {first['recipe']} ({', '.join(parts)})"
-    slug = re.sub(r"[^\w-]+", "-", f"{first['dataset']}-{first['backbone']}-{first['comparison']}")
+    shown = ("backbone=", "epochs=", "frozen=")
+    parts += [each for each in first["changed_recipe"].split() if not each.startswith(shown)]
+    return f"{first['dataset']}, recipe {first['recipe']} ({', '.join(parts)}){budget}"
 
-    runs = runs.assign(noisy=runs["noise"] != "clean").sort_values(["noisy", "noise", "rate"])
+
+def _comparison(runs: pd.DataFrame) -> Comparison:
+    first = runs.iloc[0]
+    budgets = runs["trials"].unique()
+    all_tuned = len(budgets) == 1 and budgets[0]
+    title = _title(first, f", tuned with {budgets[0]} trials a method" if all_tuned else "")
+    name = f"{first['dataset'][:40]}-{first['backbone'][:40]}-{first['comparison']}"
+
+    runs = runs.assign(noisy=~runs["noise"].isin(UNCHANGED))
+    runs = runs.sort_values(["noisy", "noise", "rate"], kind="stable")
     edited = runs.groupby("noise")["noise_code"].transform("nunique") > 1
     runs["noise"] = runs["noise"].mask(edited, runs["noise"] + " (" + runs["noise_code"] + ")")
     conditions = runs["noise"].combine(runs["rate"], noise_name)
-    labels = _labels(runs.drop_duplicates("variant"))
-    ordered = sorted(labels.values(), key=_natural)
-    runs = runs.assign(
-        condition=pd.Categorical(conditions, conditions.unique()),
-        label=pd.Categorical(runs["variant"].map(labels), ordered),
+    runs["condition"] = pd.Categorical(conditions, conditions.unique())
+    # Tuning again may choose otherwise, and two choices are two methods.
+    choices = runs.groupby(["variant", "condition"], observed=True)["trial"].transform("nunique")
+    runs["variant"] = runs["variant"].mask(
+        choices > 1, runs["variant"] + "." + runs["trial"].astype(str)
     )
-    return Comparison(title, slug, runs)
+    # The same run may be stored under two names for its data or its recipe.
+    finished_first = runs.sort_values("status", ascending=False, kind="stable")
+    runs = runs[~finished_first.duplicated(["variant", "condition", "seed"]).reindex(runs.index)]
+    labels = _labels(runs.drop_duplicates("variant"), mark_tuned=not all_tuned)
+    ordered = sorted(labels.values(), key=_natural)
+    runs = runs.assign(label=pd.Categorical(runs["variant"].map(labels), ordered))
+    return Comparison(title, re.sub(r"[^\w-]+", "-", name).lstrip("-"), runs)
 
 
-def _labels(variants: pd.DataFrame) -> dict[str, str]:
+def _labels(variants: pd.DataFrame, mark_tuned: bool) -> dict[str, str]:
     """The method, what the user changed, and whatever else tells two variants apart."""
     labels = {}
-    for _, alike in variants.groupby(["method", "changed_settings"]):
+    for _, alike in variants.groupby(["method", "changed_settings", "trials"]):
         telling = [c for c in ("precision", "execution", "method_code") if alike[c].nunique() > 1]
         if alike.duplicated(["method", *telling]).any():
             telling = ["variant"]
         for _, row in alike.iterrows():
             marks = "".join(MARKS[each][0] for each in row["privileges"].split())
-            details = " ".join([row["changed_settings"], *row[telling]]).strip()
+            tuned = f"tuned, {row['trials']} trials" if mark_tuned and row["trials"] else ""
+            details = " ".join(filter(None, [row["changed_settings"], tuned, *row[telling]]))
             labels[row["variant"]] = row["method"] + marks + (f" ({details})" if details else "")
     return labels
 

@@ -8,11 +8,16 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from dat_bench.naming import UNCHANGED
 from dat_bench.report.canvas import Styles, add_legend, panels
 from dat_bench.report.comparisons import Comparison
-from dat_bench.report.tables import Measure, cell_statistics
+from dat_bench.report.curves import Curves
+from dat_bench.report.looks import GREY, Look, shown_in_colour
+from dat_bench.report.measures import Measure
+from dat_bench.report.tables import Scoreboard
 from dat_bench.store.record import Record
 
+_BACKGROUND = {"color": GREY, "linewidth": 0.7, "zorder": 1}
 _ROLES: Styles = {
     "right": {"marker": "o", "s": 5, "linewidths": 0, "alpha": 0.55},
     "test": {"marker": "^", "s": 11, "linewidths": 0.3, "edgecolors": "black"},
@@ -21,64 +26,85 @@ _ROLES: Styles = {
 _ROLE_NAMES = {"right": "training", "wrong": "training, wrong label", "test": "test"}
 
 
-def _method_legend(figure: Figure, comparison: Comparison, styles: Styles, spread: str) -> None:
-    note = "; ".join([f"{spread}: ±1 sd over seeds", *comparison.legend()])
-    add_legend(figure, {label: styles[label] for label in comparison.labels}, note)
+def axis_of(comparison: Comparison) -> str:
+    return (
+        "Agreement with\nheld-out noisy labels (%)"
+        if comparison.noisy_test
+        else "Test accuracy (%)"
+    )
+
+
+def _styles(comparison: Comparison, looks: dict[str, Look]) -> tuple[Styles, Styles]:
+    """For the lines, and for the legend."""
+    coloured = {
+        label: {
+            "color": looks[label].colour,
+            "linestyle": looks[label].dashes,
+            "marker": looks[label].marker,
+            "markersize": 3.5,
+        }
+        for label in shown_in_colour(comparison.labels, looks)
+    }
+    others = dict.fromkeys(set(comparison.labels) - coloured.keys(), _BACKGROUND)
+    return coloured | others, coloured | ({f"{len(others)} others": _BACKGROUND} if others else {})
+
+
+def _method_legend(figure: Figure, comparison: Comparison, entries: Styles, spread: str) -> None:
+    add_legend(figure, entries, "; ".join([f"{spread}: ±1 sd over seeds", *comparison.legend()]))
 
 
 def accuracy_against_noise(
-    comparison: Comparison, rules: list[Measure], styles: Styles
+    board: Scoreboard, rules: list[Measure], looks: dict[str, Look]
 ) -> Figure | None:
-    """A column for each noise type and a row for each rule. Clean labels are every type's 0."""
-    runs = comparison.runs
-    rules = [rule for rule in rules if runs[rule.column].notna().any()]
+    """A column for each noise type and a row for each rule. Unchanged labels are every type's 0."""
+    comparison, rules = board.comparison, list(filter(board.has, rules))
     if not rules:
         return None
+    styles, entries = _styles(comparison, looks)
     # The label sets of `human`, and matrix files, share a panel at their own rates.
-    runs = runs.assign(noise=runs["noise"].str.partition(":")[0])
-    kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or ["clean"]
+    runs = comparison.runs.assign(noise=comparison.runs["noise"].str.partition(":")[0])
+    kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or list(runs["noise"].unique())
     about = runs.groupby("condition", observed=True)[["noise", "rate"]].first()
-    figure, axes = panels(
-        len(rules) * len(kinds), len(kinds) if len(kinds) > 1 else len(rules), "Test accuracy (%)"
-    )
+    columns = len(kinds) if len(kinds) > 1 else len(rules)
+    figure, axes = panels(len(rules) * len(kinds), columns, axis_of(comparison))
     places = iter(axes)
     for rule in rules:
-        cells = cell_statistics(comparison, rule.column).join(about, on="condition")
+        cells = board.cells(rule).join(about, on="condition")
         for kind in kinds:
             ax = next(places)
-            shown = cells[cells["noise"].isin([kind, "clean"])].sort_values("rate")
+            shown = cells[cells["noise"].isin([kind, *UNCHANGED])].sort_values("rate")
             for label, line in shown.groupby("label", observed=True):
-                spread = line["sd"].fillna(0)
-                ax.errorbar(line["rate"], line["mean"], spread, capsize=2, **styles[str(label)])
+                if (style := styles[str(label)]) is _BACKGROUND:
+                    ax.plot(line["rate"], line["mean"], marker=".", **style)
+                else:
+                    ax.errorbar(
+                        line["rate"], line["mean"], line["sd"].fillna(0), capsize=2, **style
+                    )
             if len(rates := shown["rate"].unique()) <= 6:
                 ax.set_xticks(np.unique(rates.round(2)))
             ax.set(title=f'{kind}, rule "{rule.name}"', xlabel="Noise rate")
-    _method_legend(figure, comparison, styles, "Bars")
+    _method_legend(figure, comparison, entries, "Bars")
     return figure
 
 
-def curves_by_epoch(
-    comparison: Comparison, records: dict[str, Record], curve: str, axis: str, styles: Styles
+def by_epoch(
+    comparison: Comparison, curves: Curves, axis: str, looks: dict[str, Look]
 ) -> Figure | None:
     """A panel for each noise setting, and a line with a band for each method."""
-    finished = comparison.runs[comparison.runs["status"] == "ok"]
-    drawn = finished[[records[each].curves[curve][0] is not None for each in finished["run_id"]]]
-    if drawn.empty:
+    if not curves:
         return None
-    conditions = drawn.groupby("condition", observed=True)
-    figure, axes = panels(conditions.ngroups, 3, axis)
-    for ax, (condition, runs) in zip(axes, conditions, strict=True):
-        for label, ids in runs.groupby("label", observed=True)["run_id"]:
-            values = np.array([records[each].curves[curve] for each in ids], dtype=float)
-            epochs, mean = np.arange(1, values.shape[1] + 1), values.mean(0)
-            style = styles[str(label)]
+    styles, entries = _styles(comparison, looks)
+    figure, axes = panels(len(curves), 3, axis)
+    for ax, (condition, lines) in zip(axes, curves.items(), strict=True):
+        for label, curve in lines.items():
+            mean, sd, style = curve.mean, curve.sd, styles[label]
+            epochs = np.arange(1, len(mean) + 1)
             ax.plot(epochs, mean, markevery=max(1, len(epochs) // 6), **style)
-            if len(values) > 1:
-                sd = values.std(0, ddof=1)
+            if style is not _BACKGROUND:
                 ax.fill_between(epochs, mean - sd, mean + sd, color=style["color"], alpha=0.2, lw=0)
-        ax.set(title=str(condition), xlabel="Epoch")
+        ax.set(title=condition, xlabel="Epoch")
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    _method_legend(figure, comparison, styles, "Bands")
+    _method_legend(figure, comparison, entries, "Bands")
     return figure
 
 

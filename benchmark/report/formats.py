@@ -1,8 +1,10 @@
 """Tables as Markdown and LaTeX. Every name stays text."""
 
 import re
+import unicodedata
+from collections.abc import Callable
 
-from dat_bench.report.tables import Table
+from dat_bench.report.table import Table
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -21,8 +23,10 @@ _LATEX = str.maketrans(
         "‡": r"$^\ddagger$",
         "§": r"$^\S$",
         "–": "--",
+        "—": "---",
     }
 )
+_ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 
 
 def _markdown_text(text: str) -> str:
@@ -31,7 +35,25 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return re.sub(r'"([^"]*)"', r"``\1''", " ".join(text.split()).translate(_LATEX))
+    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+    return re.sub(r'"([^"]*)"', r"``\1''", escaped).replace('"', "''")
+
+
+def _latex_character(character: str) -> str:
+    """Plain pdfLaTeX sets ASCII and the common accents, and stops at any other character."""
+    base, *accents = list(unicodedata.normalize("NFD", character))
+    plain = " " <= base <= "~" and len(accents) < 2 and set(accents) <= set(_ACCENTS)
+    if ord(character) in _LATEX or character in "ßæÆøØœŒłŁ" or (plain and ord(character) < 0x180):
+        return character.translate(_LATEX)
+    return rf"\textsf{{\scriptsize U+{ord(character):04X}}}"
+
+
+def _cells(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    """The header, then the rows."""
+    return [
+        [bold % escape(e) if (row, at) in table.bold else escape(e) for at, e in enumerate(cells)]
+        for row, cells in enumerate([table.header, *table.rows], -1)
+    ]
 
 
 def as_markdown(tables: list[Table]) -> str:
@@ -42,11 +64,18 @@ def as_markdown(tables: list[Table]) -> str:
             blocks.append(f"## {_markdown_text(title)}")
         blocks.append(f"### {_markdown_text(table.heading)}")
         if table.rows:
-            header, *rows = (map(_markdown_text, row) for row in [table.header, *table.rows])
+            header, *rows = _cells(table, _markdown_text, "**%s**")
             rule = [":--"] * table.stubs + ["--:"] * (len(table.header) - table.stubs)
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
         blocks.append("  \n".join(map(_markdown_text, table.notes)))
     return "\n\n".join(blocks) + "\n"
+
+
+def _latex_size(table: Table) -> str:
+    columns = zip(table.header, *table.rows, strict=True)
+    letters = sum(max(map(len, column)) + 2 for column in columns)
+    size = "normalsize" if letters < 75 else "footnotesize" if letters < 100 else "tiny"
+    return rf"\{size}\setlength{{\tabcolsep}}{{3pt}}"
 
 
 def as_latex(tables: list[Table]) -> str:
@@ -55,17 +84,20 @@ def as_latex(tables: list[Table]) -> str:
     for table in (each for each in tables if each.rows):
         sentences = (each.rstrip(".") for each in (table.title, table.heading, *table.notes))
         header, *rows = (
-            " & ".join(map(_latex_text, row)) + r" \\" for row in [table.header, *table.rows]
+            " & ".join(row) + r" \\"
+            for row in _cells(table, _latex_text, r"{\bfseries\boldmath %s}")
         )
         alignment = "l" * table.stubs + "r" * (len(table.header) - table.stubs)
         lines = [
             r"\begin{table}[htbp]",
             r"\centering",
+            _latex_size(table),
             rf"\caption{{{_latex_text('. '.join(sentences))}.}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}",
             r"\end{table}",
         ]
-        blocks.append("\n".join(lines))
+        # LaTeX stops when too many floats are waiting for a page.
+        blocks.append("\n".join(lines + [r"\clearpage"] * (len(blocks) % 16 == 0)))
     return "\n\n".join(blocks) + "\n"

@@ -1,156 +1,143 @@
-"""What the tables say, apart from how each format writes them."""
+"""A comparison's tables of methods by noise settings."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from dat_bench.report.cells import (
+    MISSING,
+    cell_statistics,
+    compared_cells,
+    interval_text,
+    p_text,
+    spread_texts,
+)
 from dat_bench.report.comparisons import Comparison
+from dat_bench.report.measures import NOISY_VAL, VALIDATION, Measure
+from dat_bench.report.statistics import LEVEL
+from dat_bench.report.table import Table
+from dat_bench.report.theorem import theorem_table
 from dat_bench.store.rows import THEOREM_TERMS
 
-MISSING = "–"
-
-
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    column: str
-    heading: str
-
-
-LAST = Measure("last", "acc_last", 'Test accuracy (%), rule "last": mean of the last 5% of epochs')
-VALIDATION = Measure(
-    "validation",
-    "acc_val",
-    'Test accuracy (%), rule "validation": at the epoch best on noisy validation labels',
+BOLD = (
+    "Bold: the best of its column, and any that paired t-tests cannot tell from it (Holm's "
+    "correction over all pairs, 5%)."
 )
-ORACLE = Measure(
-    "oracle",
-    "acc_oracle",
-    'Test accuracy (%), rule "oracle": the best test epoch. It peeks at the test set',
-)
-NOISY_VAL = Measure(
-    "noisy-val",
-    "noisy_val",
-    "Agreement with noisy validation labels (%), mean of the last quarter of epochs",
-)
-SECONDS = Measure("seconds", "seconds", "Training time (seconds a run, scoring included)")
+# Below this, only very large gaps survive a correction.
+_ENOUGH_SEEDS = 5
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    heading: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
-    # The leading columns that name a row.
-    stubs: int = 1
+class Scoreboard:
+    """A comparison with a baseline, and its cells for each measure, worked out once."""
 
+    def __init__(self, comparison: Comparison, baseline: str | None = None) -> None:
+        self.comparison, self.baseline = comparison, comparison.label_of(baseline)
+        self._cells: dict[str, pd.DataFrame] = {}
 
-def cell_statistics(comparison: Comparison, column: str) -> pd.DataFrame:
-    """mean, sd, n and failed over seeds, for each label and condition that was run."""
-    runs = comparison.runs
-    failed = runs["status"] == "failed"
-    cells = runs.assign(value=runs[column].mask(failed), failed=failed)
-    return cells.groupby(["label", "condition"], observed=True).agg(
-        mean=("value", "mean"), sd=("value", "std"), n=("value", "count"), failed=("failed", "sum")
-    )
+    def cells(self, measure: Measure) -> pd.DataFrame:
+        if measure.name not in self._cells:
+            self._cells[measure.name] = (
+                compared_cells(self.comparison, measure.column, self.baseline)
+                if measure.compared
+                else cell_statistics(self.comparison, measure.column)
+            )
+        return self._cells[measure.name]
 
+    def has(self, measure: Measure) -> bool:
+        return bool(self.comparison.runs[measure.column].notna().any())
 
-def cell_texts(comparison: Comparison, column: str, digits: int = 1) -> dict[Any, str]:
-    def text(mean: float, sd: float, n: int, failed: int) -> str:
-        if not n:
-            return f"{failed} failed" if failed else MISSING
-        spread = "" if math.isnan(sd) else f" ± {sd:.{digits}f}"
-        return f"{mean:.{digits}f}{spread} ({n}{f', {failed} failed' if failed else ''})"
+    def heading(self, measure: Measure) -> str:
+        return measure.heading.format(scored=self.comparison.scored)
 
-    statistics = cell_statistics(comparison, column)
-    return {key: text(*values) for key, *values in statistics.itertuples(name=None)}
+    def test_notes(self, measure: Measure) -> list[str]:
+        cells = self.cells(measure)
+        if not measure.compared or len(self.comparison.labels) == 1:
+            return []
+        seeds = int(cells["n"].max())
+        if seeds < 2:
+            return ["One seed: there is no spread, and no difference can be tested."]
+        few = f"{seeds} seeds are too few to tell any but large gaps, so bold does not mean equal."
+        single = "A cell with one seed is not tested."
+        return [BOLD] + [few] * (seeds < _ENOUGH_SEEDS) + [single] * (1 in cells["n"].to_numpy())
 
+    def _table(
+        self, heading: str, texts: dict[Any, str], notes: list[str], bold: Any = ()
+    ) -> Table:
+        labels, conditions = self.comparison.labels, self.comparison.conditions
+        rows = [[each, *(texts.get((each, c), MISSING) for c in conditions)] for each in labels]
+        places = frozenset((labels.index(each), 1 + conditions.index(c)) for each, c in bold)
+        header = ["method", *conditions]
+        return Table(self.comparison.title, heading, header, rows, notes, bold=places)
 
-def _notes(comparison: Comparison) -> list[str]:
-    runs = comparison.runs
-    notes = ["Mean ± sd (n) over seeds.", *comparison.legend()]
-    if failed := int((runs["status"] == "failed").sum()):
-        notes.append(f"{failed} of {len(runs)} runs failed; runs.csv gives the reasons.")
-    if (runs["noise"] == "open").any():
-        notes.append("Under open-set noise, only the classes that remain are tested.")
-    finished = runs[runs["status"] == "ok"]
-    seeds = finished.groupby(["condition", "label"], observed=True)["seed"].agg(frozenset)
-    if (seeds.groupby("condition", observed=True).nunique() > 1).any():
-        notes.append("Some cells of one column rest on different seeds, so are not fully paired.")
-    kinds = finished.assign(
-        device=finished["device"].astype(str).str.replace(r":\d+", "", regex=True)
-    )
-    for column in ("precision", "device", "torch"):
-        if len(values := sorted(kinds[column].unique())) > 1:
-            notes.append(f"The runs differ in {column}: {', '.join(values)}.")
-    return notes
+    def table(self, measure: Measure) -> Table:
+        if measure in (VALIDATION, NOISY_VAL) and not self.comparison.runs["val_fraction"].any():
+            return Table(
+                self.comparison.title, self.heading(measure), [], [], ["No validation split."]
+            )
+        cells = self.cells(measure)
+        notes = ["Mean ± sd (n) over seeds.", *self.test_notes(measure), *self.comparison.notes]
+        bold = cells.index[cells["leader"]] if measure.compared else ()
+        return self._table(self.heading(measure), spread_texts(cells), notes, bold)
 
+    def difference_table(self, measure: Measure) -> Table:
+        def text(cell: Any) -> str:
+            if cell.Index[0] == self.baseline and cell.n:
+                return f"{cell.mean:.1f} {interval_text(cell.mean, cell.margin)}".strip()
+            if math.isnan(cell.difference):
+                return MISSING
+            interval = interval_text(cell.difference, cell.difference_margin, "+")
+            verdict = p_text(cell.p) if math.isnan(cell.p) else " *" * (cell.p <= LEVEL)
+            return " ".join(f"{cell.difference:+.1f} {interval} {verdict}".split())
 
-def tables_of(comparison: Comparison, measures: list[Measure]) -> Iterator[Table]:
-    notes = _notes(comparison)
-    for measure in measures:
-        if measure in (VALIDATION, NOISY_VAL) and not comparison.runs["val_fraction"].any():
-            yield Table(comparison.title, measure.heading, [], [], ["No validation split."])
-            continue
-        cells = cell_texts(comparison, measure.column)
-        rows = [
-            [label, *(cells.get((label, each), MISSING) for each in comparison.conditions)]
-            for label in comparison.labels
+        notes = [
+            f"{self.baseline} shows its own score, and the others their mean difference from it on "
+            "the seeds that both have. In brackets, the 95% interval of each alone.",
+            "* differs from the baseline by a paired t-test, with Holm's correction over the "
+            "column, at 5%. No star does not mean equal.",
+            *self.comparison.notes,
         ]
-        header = ["method", *comparison.conditions]
-        yield Table(comparison.title, measure.heading, header, rows, notes)
-    if comparison.runs["divergence"].notna().any():
-        yield _theorem_table(comparison)
+        heading = f'{self.comparison.scored} (points) against {self.baseline}, by "{measure.name}"'
+        return self._table(
+            heading, {c.Index: text(c) for c in self.cells(measure).itertuples()}, notes
+        )
 
+    def tables(self, measures: list[Measure], differences: bool = False) -> Iterator[Table]:
+        rules = [each for each in measures if each.compared]
+        yield from map(self.table, rules)
+        if differences and len(self.comparison.labels) > 1:
+            yield from map(self.difference_table, filter(self.has, rules))
+        others = (each for each in measures if not each.compared)
+        yield from (self.table(each) for each in others if each is NOISY_VAL or self.has(each))
+        if self.comparison.runs["divergence"].notna().any():
+            yield theorem_table(self.comparison)
 
-def _theorem_table(comparison: Comparison) -> Table:
-    runs = comparison.runs.dropna(subset="divergence")
-    floor = runs["risk_noisy"] + runs["divergence"] / 2 + runs["vc_term"]
-    measured = Comparison("", "", runs.assign(bound_floor=floor))
-    digits = {"acc_last": 1, "acc_val": 1} | dict.fromkeys([*THEOREM_TERMS, "bound_floor"], 2)
-    cells = {column: cell_texts(measured, column, places) for column, places in digits.items()}
-    floors = cell_statistics(measured, "bound_floor")["mean"].to_dict()
-    rows = [
-        [
-            condition,
-            label,
-            *(column[label, condition] for column in cells.values()),
-            "yes" if floors[label, condition] >= 1 else "cannot tell",
-        ]
-        for condition in comparison.conditions
-        for label in comparison.labels
-        if (label, condition) in floors
-    ]
-    notes = [
-        "Mean ± sd (n) over seeds.",
-        *measured.legend(),
-        "divergence and divergence_hh (0 to 2) compare the features of training and test samples.",
-        "bound_floor is risk_noisy + divergence / 2 + vc_term. Theorem 1's bound on risk_clean "
-        "is larger: it adds both risks of the best possible head, which cannot be measured, and "
-        "vc_term takes the least VC dimension that the head can have. From 1 up it is vacuous.",
-        "The theorem is for two classes and features fixed in advance. Here it is a diagnostic, "
-        "not a guarantee.",
-    ]
-    header = ["noise", "method", *cells, "vacuous"]
-    heading = "Feature divergence, and the measurable terms of DAT's Theorem 1"
-    return Table(comparison.title, heading, header, rows, notes, stubs=2)
-
-
-def summary_rows(comparison: Comparison, measures: list[Measure]) -> Iterator[dict[str, Any]]:
-    """The tables' numbers, unrounded, one row a cell."""
-    about = comparison.runs.groupby(["label", "condition"], observed=True)[
-        ["dataset", "recipe", "comparison", "method", "privileges", "noise", "rate"]
-    ].first()
-    columns = {measure.name: measure.column for measure in measures}
-    if comparison.runs["divergence"].notna().any():
-        columns |= {term: term for term in THEOREM_TERMS}
-    for name, column in columns.items():
-        cells = about.assign(measure=name).join(cell_statistics(comparison, column).round(4))
-        cells = cells.reset_index().drop(columns="condition").astype(object)
-        for row in cells.to_dict("records"):
-            yield {str(key): None if pd.isna(value) else value for key, value in row.items()}
+    def summary_rows(self, measures: list[Measure]) -> Iterator[dict[str, Any]]:
+        """The tables' numbers, one row a cell."""
+        about = self.comparison.runs.groupby(["label", "condition"], observed=True)[
+            [
+                "dataset",
+                "recipe",
+                "comparison",
+                "method",
+                "privileges",
+                "noise",
+                "rate",
+                "test_labels",
+            ]
+        ].first()
+        terms = (Measure(term, term, "") for term in THEOREM_TERMS)
+        for measure in (each for each in (*measures, *terms) if each.compared or self.has(each)):
+            cells = self.cells(measure)
+            numbers = cells[["mean", "sd", "n", "failed"]].assign(
+                ci_low=cells["mean"] - cells["margin"], ci_high=cells["mean"] + cells["margin"]
+            )
+            tests = cells.reindex(
+                columns=["leader", "difference", "difference_margin", "pairs", "p"]
+            )
+            tests = tests.assign(baseline=self.baseline if measure.compared else None)
+            rows = about.assign(measure=measure.name).join(numbers.round(4)).join(tests.round(6))
+            rows = rows.reset_index().drop(columns="condition").rename(columns={"p": "p_holm"})
+            for row in rows.astype(object).to_dict("records"):
+                yield {str(key): None if pd.isna(value) else value for key, value in row.items()}

@@ -6,8 +6,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Column
 from rich.table import Table as RichTable
+from rich.text import Text
 
-from dat_bench.report.tables import Table
+from dat_bench.report.table import Table
 
 _PIPE_WIDTH = 10_000
 _COLUMN_GAP = 3
@@ -29,12 +30,17 @@ def print_tables(tables: list[Table]) -> None:
             page = RichTable(*heads, box=box.SIMPLE_HEAD, show_edge=False)
             for column in page.columns:
                 column.overflow = "fold"
-            for row in table.rows:
-                page.add_row(*(row[at] for at in columns))
+            for number, row in enumerate(table.rows):
+                bold = ("bold" * ((number, at) in table.bold) for at in columns)
+                page.add_row(*map(Text, (row[at] for at in columns), bold))
             console.print(page)
         # Tables that share their notes get them once.
         if following is None or (following.title, following.notes) != (table.title, table.notes):
-            console.print("\n".join(table.notes), style="dim")
+            # A pipe shows no bold.
+            notes = (
+                each for each in table.notes if console.is_terminal or "bold" not in each.lower()
+            )
+            console.print("\n".join(notes), style="dim")
 
 
 def _pages(table: Table, width: int) -> Iterator[list[int]]:

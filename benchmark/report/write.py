@@ -1,24 +1,24 @@
-"""A whole report: tables in three formats, and figures."""
+"""A whole report: a page, tables in three formats, and figures."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dat_bench.errors import UsageError
-from dat_bench.report import canvas, figures
-from dat_bench.report.comparisons import Comparison, comparisons_of
+from matplotlib.figure import Figure
+
+from dat_bench.errors import match_name
+from dat_bench.report import canvas, figures, measures, rank_figures
+from dat_bench.report.comparisons import comparisons_of
+from dat_bench.report.curves import mean_curves
 from dat_bench.report.formats import as_latex, as_markdown
-from dat_bench.report.tables import (
-    LAST,
-    NOISY_VAL,
-    ORACLE,
-    SECONDS,
-    VALIDATION,
-    Measure,
-    Table,
-    summary_rows,
-    tables_of,
-)
-from dat_bench.store.files import write_csv
+from dat_bench.report.looks import Look, looks_of
+from dat_bench.report.measures import Measure
+from dat_bench.report.page import Section, page
+from dat_bench.report.ranking import Ranking, rank_table, rankings
+from dat_bench.report.sensitivity import sensitivities
+from dat_bench.report.table import Table
+from dat_bench.report.tables import Scoreboard
+from dat_bench.store.files import writable_folder, write_csv
 from dat_bench.store.folder import read_folders
 from dat_bench.store.frames import runs_frame
 from dat_bench.store.record import Record
@@ -31,47 +31,80 @@ class Report:
 
 
 def write_report(
-    *results: str | Path, out: str | Path = "reports", oracle: bool = False, noisy_val: bool = False
+    *results: str | Path,
+    out: str | Path = "reports",
+    oracle: bool = False,
+    noisy_val: bool = False,
+    baseline: str | None = None,
 ) -> Report:
-    """Write tables and figures for the runs in the `results` folders.
+    """Write a page, tables and figures for the runs in the `results` folders.
 
-    `oracle` adds the best test epoch, and `noisy_val` the score to choose settings by.
+    `oracle` adds the best test epoch, and `noisy_val` the score to choose settings by. Differences
+    are from `baseline`, a method or a row's label; by default `ce`.
     """
     records = {record.run_id: record for record in read_folders(results or ["results"])}
-    comparisons = comparisons_of(runs_frame(records.values()))
-    rules = [LAST, VALIDATION] + [ORACLE] * oracle
-    measures = rules + [NOISY_VAL] * noisy_val + [SECONDS]
-    tables = [table for each in comparisons for table in tables_of(each, measures)]
+    comparisons = comparisons_of(runs_frame(e for e in records.values() if not e.is_trial))
+    if baseline:
+        names = {name for e in comparisons for name in (*e.runs["method"].unique(), *e.labels)}
+        baseline = match_name("baseline", baseline, sorted(names))
+    boards = [Scoreboard(each, baseline) for each in comparisons]
+    rules = [measures.LAST, measures.VALIDATION] + [measures.ORACLE] * oracle
+    shown = [*rules, *[measures.NOISY_VAL] * noisy_val, measures.BALANCED]
+    shown += [measures.AUROC, measures.PRECISION, measures.SECONDS]
+    ranked = [each for rule in rules if comparisons for each in rankings(comparisons, rule)]
+    tuning = sensitivities(records.values())
 
-    folder = Path(out).expanduser()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"Cannot write the report to {folder}: {error.strerror}.") from None
-    markdown, latex, csv = (folder / f"tables.{suffix}" for suffix in ("md", "tex", "csv"))
-    markdown.write_text(as_markdown(tables), encoding="utf-8")
-    latex.write_text(as_latex(tables), encoding="utf-8")
-    write_csv(csv, [row for each in comparisons for row in summary_rows(each, measures)])
-    return Report(tables, [markdown, latex, csv, *_draw(comparisons, records, rules, folder)])
+    tables = [table for each in boards for table in each.tables(shown, differences=True)]
+    for slug in dict.fromkeys(each.slug for each in ranked):
+        tables.append(rank_table([each for each in ranked if each.slug == slug]))
+    tables += [each.table(peek=True) for each in tuning]
+    titles = list(dict.fromkeys(each.title for each in tables))
+    tables.sort(key=lambda each: titles.index(each.title))
 
-
-def _draw(
-    comparisons: list[Comparison], records: dict[str, Record], rules: list[Measure], out: Path
-) -> list[Path]:
-    styles = canvas.line_styles(label for each in comparisons for label in each.labels)
-    files = []
+    folder, looks = writable_folder(out, "the report"), looks_of(boards)
+    sections = [
+        Section(
+            each, *(mean_curves(each.comparison, records, n) for n in ("test_acc", "memorised"))
+        )
+        for each in boards
+    ]
+    texts = {
+        folder / "index.html": page(sections, rules, ranked, tuning, records, looks),
+        folder / "tables.md": as_markdown(tables),
+        folder / "tables.tex": as_latex(tables),
+    }
+    for path, text in texts.items():
+        path.write_text(text, encoding="utf-8")
+    files = list(texts)
+    if boards:
+        files.append(folder / "tables.csv")
+        write_csv(files[-1], [row for each in boards for row in each.summary_rows(shown)])
     with canvas.paper_style():
-        for each in comparisons:
-            drawn = {
-                "accuracy": figures.accuracy_against_noise(each, rules, styles),
-                "curves": figures.curves_by_epoch(
-                    each, records, "test_acc", "Test accuracy (%)", styles
-                ),
-                "memorisation": figures.curves_by_epoch(
-                    each, records, "memorised", "Wrong labels learned (%)", styles
-                ),
-                "features": figures.feature_maps(each, records),
-            }
-            for name, figure in drawn.items():
-                files += canvas.save(figure, each, name, out) if figure else []
-    return files
+        for name, title, figure in _figures(sections, rules, ranked, records, looks):
+            files += canvas.save(figure, title, folder / name) if figure else []
+    return Report(tables, files)
+
+
+def _figures(
+    sections: list[Section],
+    rules: list[Measure],
+    ranked: list[Ranking],
+    records: dict[str, Record],
+    looks: dict[str, Look],
+) -> Iterator[tuple[str, str, Figure | None]]:
+    for each in sections:
+        board, comparison = each.board, each.board.comparison
+        learned = "Wrong labels learned (%)"
+        drawn = {
+            "leaderboard": rank_figures.leaderboard(board, rules),
+            "accuracy": figures.accuracy_against_noise(board, rules, looks),
+            "curves": figures.by_epoch(
+                comparison, each.accuracy, figures.axis_of(comparison), looks
+            ),
+            "memorisation": figures.by_epoch(comparison, each.memorised, learned, looks),
+            "features": figures.feature_maps(comparison, records),
+        }
+        yield from ((f"{comparison.slug}-{k}", comparison.title, v) for k, v in drawn.items())
+    for ranking in ranked:
+        name = f"{ranking.slug}-ranks-{ranking.rule.name}"
+        yield name, ranking.title, rank_figures.critical_difference(ranking)

@@ -1,30 +1,41 @@
-"""A grid's names resolved into recipes and methods with checked settings. No data is read."""
+"""A grid's names resolved into recipes and methods with checked settings.
 
-from collections.abc import Iterator
+The user's own data is listed and its labels checked, but nothing is decoded or downloaded.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any
 
+from dat_bench.data.dataset import Dataset
 from dat_bench.data.noise_types import NoiseRequest, parse_noise
-from dat_bench.data.sources import DATASETS
+from dat_bench.data.sources import data_folder, load_dataset
 from dat_bench.errors import UsageError, explained, match_name
+from dat_bench.inputs.options import DataOptions
+from dat_bench.inputs.origins import Origin, open_origin
 from dat_bench.methods import METHODS, Method
 from dat_bench.methods.settings import declared_settings
 from dat_bench.runner.experiment import Experiment, Grid
 from dat_bench.training.backbones import BACKBONES
 from dat_bench.training.batches import SMALLEST_BATCH
 from dat_bench.training.cookbook import RECIPES
-from dat_bench.training.recipes import Recipe
+from dat_bench.training.recipes import PRETRAINED, Recipe
 
 MOST_RUNS = 200_000
+_USUAL_NOISE = "sym:0.2,0.5"
+_RECIPE_FLAGS = {"backbone", "frozen", "image_size", "epochs", "val_fraction"}
 
 
 @dataclass(frozen=True)
 class Entrant:
     method: Method
     changed_settings: dict[str, Any]
+    # It came in with `all`, and stays out if the data has no true labels.
+    optional: bool
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class Contest:
     """One data set and recipe of a grid."""
 
     grid: Grid
-    dataset: str
+    origin: Origin
     noises: list[NoiseRequest]
     recipe_name: str
     recipe: Recipe
@@ -40,14 +51,32 @@ class Contest:
     entrants: list[Entrant]
 
 
-def contests_of(experiment: Experiment) -> list[Contest]:
-    if (total := sum(map(_count_runs, experiment.grids))) > MOST_RUNS:
+def contests_of(
+    experiment: Experiment, load: Callable[[str, Path], Dataset] = load_dataset
+) -> list[Contest]:
+    counts = (_count_runs(e) * (e.trials if experiment.tuning else 1) for e in experiment.grids)
+    if (total := sum(counts)) > MOST_RUNS:
         raise UsageError(f"That is {total:,} runs, and one command takes at most {MOST_RUNS:,}.")
-    contests = [contest for grid in experiment.grids for contest in _contests(grid)]
+    data_dir = data_folder(experiment.resources.data_dir)
+    origins: dict[Any, Origin] = {}
+    contests: list[Contest] = []
+    for grid in experiment.grids:
+        options = [getattr(grid, each) for each in DataOptions.model_fields]
+        for data in grid.datasets:
+            key = tuple(map(_identity, (data, *options)))
+            if key not in origins:
+                origins[key] = open_origin(data, data_dir, grid, load)
+            contests += _contests(grid, origins[key])
     entered = {each.method.name for contest in contests for each in contest.entrants}
     for owner in {_owner(each) for each in experiment.adjusted} - entered - {"recipe"}:
         raise UsageError(f"There are settings for {owner!r}, but it is not among --methods.")
     return contests
+
+
+def _identity(option: Any) -> Any:
+    """So that grids which name the same data read it once."""
+    names = isinstance(option, list) and all(isinstance(each, str) for each in option)
+    return str(option) if names or isinstance(option, str | Path) else id(option)
 
 
 def _missing_packages(method: type[Method]) -> list[str]:
@@ -82,7 +111,7 @@ def _count_runs(grid: Grid) -> int:
     def variants(owner: str) -> int:
         return prod(len(v) for (whose, _), v in grid.set.items() if _owner(whose) == owner)
 
-    cells = len(grid.datasets) * len(parse_noise(grid.noise)) * grid.seeds
+    cells = len(grid.datasets) * len(parse_noise(grid.noise or [_USUAL_NOISE])) * grid.seeds
     return cells * variants("recipe") * sum(map(variants, _method_names(grid)))
 
 
@@ -100,22 +129,42 @@ def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
     return {name: value for name, value in values.items() if value != defaults[name]}
 
 
-def _contests(grid: Grid) -> Iterator[Contest]:
-    flags = grid.model_dump(include={"backbone", "epochs", "val_fraction"}, exclude_none=True)
-    noises = parse_noise(grid.noise)
-    for dataset in (match_name("data set", each, DATASETS) for each in grid.datasets):
-        name = match_name("recipe", grid.recipe or DATASETS[dataset].recipe, RECIPES)
-        defaults = RECIPES[name].recipe.model_dump()
-        for changes in _sweep(grid, "recipe", list(Recipe.model_fields)):
-            for both in flags.keys() & changes.keys():
-                raise UsageError(f"{both} is given twice: as itself and as recipe.{both}.")
-            fields = defaults | changes | flags
-            fields["backbone"] = match_name("backbone", str(fields["backbone"]), BACKBONES)
-            with explained():
-                recipe = Recipe(**fields)
-            changed = _changes(recipe.model_dump(), defaults)
-            entrants = list(_entrants(grid, name))
-            yield Contest(grid, dataset, noises, name, recipe, changed, entrants)
+def _contests(grid: Grid, origin: Origin) -> Iterator[Contest]:
+    flags = grid.model_dump(include=_RECIPE_FLAGS, exclude_none=True)
+    noises = parse_noise(grid.noise or ["given" if origin.own else _USUAL_NOISE])
+    for changes in _sweep(grid, "recipe", list(Recipe.model_fields)):
+        for both in flags.keys() & changes.keys():
+            raise UsageError(f"{both} is given twice: as itself and as recipe.{both}.")
+        changes |= flags
+        name = match_name("recipe", grid.recipe or _usual_recipe(origin, changes), RECIPES)
+        named = RECIPES[name]
+        usual = named.sized_for(grid.subset or len(origin.train)) if named.sized else named.recipe
+        defaults = usual.model_dump()
+        with explained():
+            recipe = _checked(Recipe(**defaults | changes))
+        changed = _changes(recipe.model_dump(), defaults)
+        yield Contest(grid, origin, noises, name, recipe, changed, list(_entrants(grid, name)))
+
+
+def _usual_recipe(origin: Origin, changes: dict[str, Any]) -> str:
+    if changes.get("frozen"):
+        return "frozen"
+    pretrained = str(changes.get("backbone")).lower().startswith(PRETRAINED)
+    return "fine-tune" if pretrained else origin.recipe
+
+
+def _checked(recipe: Recipe) -> Recipe:
+    name = recipe.backbone.strip()
+    if name.lower().startswith(PRETRAINED):
+        # The model normalises images in its own way.
+        fields = {"backbone": PRETRAINED + name[len(PRETRAINED) :]}
+        return recipe.model_copy(update=fields | ({} if recipe.frozen else {"normalise": False}))
+    name = match_name("backbone", name, BACKBONES)
+    if recipe.frozen:
+        raise UsageError(
+            f"--frozen needs a pretrained backbone, such as {RECIPES['frozen'].recipe.backbone}."
+        )
+    return recipe.model_copy(update={"backbone": name})
 
 
 def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
@@ -129,4 +178,6 @@ def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
                 method = METHODS[name](**defaults | changes)
             if "trusted" in method.privileges() and grid.trusted < SMALLEST_BATCH:
                 raise UsageError(f"{name} learns from a trusted set: add, say, --trusted 100.")
-            yield Entrant(method, _changes(method.settings, defaults))
+            named = name in (match_name("method", e, [*METHODS, "all"]) for e in grid.methods)
+            optional = not named and bool(method.privileges() - {"noise_rate"})
+            yield Entrant(method, _changes(method.settings, defaults), optional)

@@ -8,7 +8,7 @@ import joblib
 import torch
 
 from dat_bench.errors import UsageError
-from dat_bench.training.backbones import BACKBONES
+from dat_bench.training.backbones import backbone_named
 from dat_bench.training.spec import Precision
 
 # Workers that share a card. A small network leaves most of it idle.
@@ -20,6 +20,8 @@ _MOST_THREADS = 8
 class Machine:
     devices: list[str]
     cores: int
+    # Set for a machine that is not this one.
+    precision: Precision | None = None
 
     @property
     def on_cpu(self) -> bool:
@@ -27,6 +29,8 @@ class Machine:
 
     def best_precision(self) -> Precision:
         """bfloat16 only where it is native: emulated, it is slower than float32."""
+        if self.precision:
+            return self.precision
         if self.on_cpu:
             native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
         else:
@@ -35,7 +39,7 @@ class Machine:
 
     def threads(self, backbone: str) -> int:
         """Threads change rounding, so they depend on the backbone and the machine alone."""
-        if self.on_cpu and BACKBONES[backbone].heavy:
+        if self.on_cpu and backbone_named(backbone).heavy:
             return self.cores // math.ceil(self.cores / _MOST_THREADS)
         return 1
 
@@ -44,7 +48,7 @@ class Machine:
         if self.on_cpu:
             room = self.cores // min(map(self.threads, backbones), default=1)
             return ["cpu"] * min(jobs or room, room)
-        heavy = any(BACKBONES[each].heavy for each in backbones)
+        heavy = any(backbone_named(each).heavy for each in backbones)
         cards = len(self.devices)
         usual = cards * (_PER_CARD_HEAVY if heavy else _PER_CARD_LIGHT)
         count = jobs or max(cards, min(usual, self.cores))

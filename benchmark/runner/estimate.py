@@ -8,7 +8,7 @@ from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError
 from dat_bench.runner.job import Job
 from dat_bench.runner.plan import Plan
-from dat_bench.runner.pool import Crash, Pool
+from dat_bench.runner.process import Crash
 from dat_bench.runner.progress import describe
 from dat_bench.runner.worker import Worker
 from dat_bench.training.run import set_up
@@ -22,7 +22,15 @@ def _kind(job: Job) -> Hashable:
     """Runs that differ only in noise, seed or a number take the same time."""
     spec = job.spec
     choices = tuple(each for each in spec.settings.values() if isinstance(each, str | bool))
-    shape = (spec.dataset, spec.subset, spec.trusted, spec.recipe, spec.precision, spec.execution)
+    recipe = spec.recipe.model_copy(update={"lr": 1, "weight_decay": 0})
+    shape = (
+        spec.data_fingerprint,
+        spec.subset,
+        spec.trusted,
+        recipe,
+        spec.precision,
+        spec.execution,
+    )
     return (*shape, spec.method, choices)
 
 
@@ -44,17 +52,19 @@ def _time_run(job: Job, dataset: Dataset, worker: Worker) -> float:
 
 def estimate_seconds(plan: Plan) -> float:
     """Wall time for the pending runs, without diagnostics."""
+    if plan.resources.cluster:
+        raise UsageError("--estimate times this machine: leave out --cluster.")
     probes = {_kind(job): job for job in plan.pending}
     seconds = {}
-    with Pool(plan.machine, plan.slots, plan.datasets) as pool:
+    with plan.local_pool() as pool:
         for job, outcome in pool.map(_time_run, probes.values()):
             if isinstance(outcome, Crash):
                 raise UsageError(f"Could not time {describe(job)}: {outcome.reason}")
             seconds[_kind(job)] = outcome
     # Deal the runs out to cores, or to the workers on cards, as the pool will.
     free_at = [0.0] * min(
-        plan.machine.cores if plan.machine.on_cpu else len(plan.slots),
-        len(plan.slots) * max(job.threads for job in plan.pending),
+        plan.machine.cores if plan.machine.on_cpu else len(plan.slots()),
+        len(plan.slots()) * max(job.threads for job in plan.pending),
     )
     for job in plan.pending:
         start = max(heapq.heappop(free_at) for _ in range(job.threads))

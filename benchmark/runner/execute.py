@@ -1,24 +1,22 @@
 """Run the specs that have no result yet."""
 
 import logging
-import time
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from dat_bench.processes import stops_deferred
+from dat_bench.runner.dispatch import Dispatcher, export
 from dat_bench.runner.experiment import read_experiment
-from dat_bench.runner.job import run_job
 from dat_bench.runner.plan import Plan, make_plan
-from dat_bench.runner.pool import Crash, Pool
-from dat_bench.runner.progress import Display
-from dat_bench.store.folder import ResultsFolder
+from dat_bench.runner.pool import Pool
+from dat_bench.runner.progress import Display, describe
+from dat_bench.store.activity import Claim, PlannedRun, Sweep, claimed_runs
 from dat_bench.store.frames import runs_frame
 from dat_bench.store.record import Record
 
 log = logging.getLogger(__name__)
-# Rewriting the CSV files takes at most about one part in this many of a sweep, whatever its size.
-_EXPORT_REST = 100
 
 
 def run(*, config: str | Path | None = None, quiet: bool = False, **options: Any) -> pd.DataFrame:
@@ -33,34 +31,41 @@ def run(*, config: str | Path | None = None, quiet: bool = False, **options: Any
     return runs
 
 
-def execute(plan: Plan, quiet: bool = False) -> pd.DataFrame:
-    plan.folder.create()
+def execute(plan: Plan, quiet: bool = False, command: str = "") -> pd.DataFrame:
+    """`command` is what `status` will say repeats it."""
+    folder = plan.folder
+    planned = {
+        job.spec.run_id: PlannedRun(description=describe(job), cost=job.cost) for job in plan.grid
+    }
+    sweep, failures = Sweep(command=command, runs=planned), {}
+    if plan.pending:
+        folder.create()
+        sweep.announce(folder.path)
     try:
         failures = _run_pending(plan, quiet) if plan.pending else {}
     finally:
-        _export(plan.folder)
-    ids = (job.spec.run_id for job in plan.jobs)
-    return runs_frame(filter(None, (failures.get(each) or plan.folder.get(each) for each in ids)))
+        export(folder)
+    stored = {each: failures.get(each) or folder.get(each) for each in planned}
+    finished = {each for each, record in stored.items() if record and record.status == "ok"}
+    if len(finished) == len(planned):
+        sweep.withdraw(folder.path)
+    # A command that was killed between storing a run and tidying up leaves these.
+    for claim in (Claim(folder.path, each) for each in finished & {*claimed_runs(folder.path)}):
+        if claim.take():
+            claim.release(ended=True)
+    return runs_frame(filter(None, (stored[job.spec.run_id] for job in plan.jobs)))
 
 
 def _run_pending(plan: Plan, quiet: bool) -> dict[str, Record]:
-    failures = {}
-    next_export = 0.0
-    with Pool(plan.machine, plan.slots, plan.datasets) as pool, Display(plan.pending, quiet) as ui:
-        for job, outcome in pool.map(run_job, plan.pending, lambda: ui.tick(pool.under_way())):
-            record = job.failure(outcome.reason) if isinstance(outcome, Crash) else outcome
-            plan.folder.save(record)
-            if record.status == "failed":
-                failures[record.run_id] = record
-            if (started := time.monotonic()) >= next_export:
-                _export(plan.folder)
-                next_export = started + _EXPORT_REST * (time.monotonic() - started)
-            ui.ended(job, record)
-    return failures
+    with stops_deferred() as stops, _pool(plan) as pool, Display(plan.pending, quiet) as display:
+        dispatcher = Dispatcher(plan, pool, display)
+        dispatcher.run(stops)
+    return dispatcher.failures
 
 
-def _export(folder: ResultsFolder) -> None:
-    try:
-        folder.export()
-    except OSError as error:  # A spreadsheet may hold runs.csv open. That must not end a sweep.
-        log.warning("The runs are stored, but the CSV files could not be updated: %s", error)
+def _pool(plan: Plan) -> Pool:
+    if plan.resources.cluster is None:
+        return plan.local_pool()
+    from dat_bench.cluster.pool import ClusterPool  # It imports Dask, an extra.
+
+    return ClusterPool(plan.resources, plan.pending)

@@ -1,5 +1,6 @@
 """An experiment as the user states it: flags, keyword arguments or a TOML file."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,36 +10,43 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from dat_bench.errors import UsageError, explained, match_name
+from dat_bench.inputs.options import DataOptions, data_sets, listed, words
 
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def _words(value: Any) -> list[Any]:
-    """`"a, b"` and `["a", "b"]` mean the same."""
-    parts = [each.split(",") if isinstance(each, str) else [each] for each in _listed(value)]
-    words = [word.strip() if isinstance(word, str) else word for part in parts for word in part]
-    return [word for word in words if word != ""]
+MOST_TRIALS = 1000
 
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], BeforeValidator(_words), Field(min_length=1)]
+def _shard(value: Any) -> Any:
+    found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", str(value))
+    number, count = map(int, found.groups()) if found else (0, 0)
+    if not 1 <= number <= count:
+        raise ValueError("write I/N, with I from 1 to N")
+    return number, count
 
 
-class Grid(BaseModel, extra="forbid", frozen=True):
+def _address(cluster: Any) -> Any:
+    return getattr(cluster, "scheduler_address", cluster)
+
+
+Names = Annotated[list[str], BeforeValidator(words), Field(min_length=1)]
+
+
+class Grid(DataOptions, frozen=True):
     """Every combination of data set, noise, method, setting and seed."""
 
     methods: Names = ["ce", "gce", "coteaching", "dat"]
-    datasets: Names = ["digits"]
-    noise: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)] = ["sym:0.2,0.5"]
+    datasets: Annotated[list[Any], BeforeValidator(data_sets), Field(min_length=1)] = ["digits"]
+    # By default, none for the user's own data.
+    noise: Annotated[list[str], BeforeValidator(listed), Field(min_length=1)] | None = None
     seeds: int = Field(3, ge=1)
     first_seed: int = Field(0, ge=0, lt=2**31)
     recipe: str | None = None
     backbone: str | None = None
+    frozen: bool | None = None
+    image_size: int | None = None
     epochs: int | None = None
     val_fraction: float | None = None
     subset: int | None = Field(None, ge=1)
@@ -49,6 +57,9 @@ class Grid(BaseModel, extra="forbid", frozen=True):
     execution: Annotated[Literal["eager", "graph"], BeforeValidator(_lower)] = "eager"
     divergence: bool = False
     features: bool = False
+    # For `tune`, and for the runs that follow it.
+    trials: int = Field(10, ge=1, le=MOST_TRIALS)
+    tuned: bool = False
 
 
 class Resources(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
@@ -58,6 +69,10 @@ class Resources(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tr
     devices: Names = ["auto"]
     data_dir: Path | None = None
     out: Path = Path("results")
+    cluster: Annotated[str | None, BeforeValidator(_address)] = None
+    shard: Annotated[tuple[int, int], BeforeValidator(_shard)] | None = None
+    # In seconds.
+    checkpoint_every: float = Field(300, gt=0, le=10**6)
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,10 @@ class Experiment:
     # The methods that the caller, and not a file, gave settings for. Each must be run.
     adjusted: set[str]
     plugins: list[str | Path]
+    # Each run becomes its trials.
+    tuning: bool = False
+    # Data with no test set gives up a part of itself as one.
+    hold_out: bool = True
 
 
 def read_experiment(
@@ -82,7 +101,7 @@ def read_experiment(
     tables = top.pop("grid", None) or [{}]
     grids = []
     with explained():
-        for table in [tables] if isinstance(tables, dict) else _listed(tables):
+        for table in [tables] if isinstance(tables, dict) else listed(tables):
             if not isinstance(table, dict):
                 raise UsageError("`grid` must be written as [[grid]] tables.")
             layers = [top, _spelled(table, Grid.model_fields), given]
@@ -91,7 +110,7 @@ def read_experiment(
             grids.append(Grid(**_only(merged, Grid)))
         resources = Resources(**_only(top | given, Resources))
     return Experiment(
-        grids, resources, {owner for owner, _ in given.get("set", {})}, _listed(plugins)
+        grids, resources, {owner for owner, _ in given.get("set", {})}, listed(plugins)
     )
 
 
@@ -126,11 +145,11 @@ def _assignments(given: Any) -> dict[tuple[str, str], list[Any]]:
             nested = isinstance(inner, Mapping)
             pairs += [(f"{owner}.{k}", v) for k, v in inner.items()] if nested else [(owner, inner)]
     else:
-        pairs += [str(text).partition("=")[::2] for text in _listed(given)]
+        pairs += [str(text).partition("=")[::2] for text in listed(given)]
     found = {}
     for key, value in pairs:
         owner, _, name = key.strip().partition(".")
-        values = [_lower(each) for each in _words(value)]
+        values = [_lower(each) for each in words(value)]
         if not (owner and name and values):
             raise UsageError(f"Bad setting {key!r}: write it as in --set dat.beta=15.")
         found[owner, name] = [None if each == "none" else each for each in values]

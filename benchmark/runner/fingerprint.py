@@ -7,9 +7,13 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
+import dat_bench.methods
 from dat_bench.errors import UsageError
 from dat_bench.hashing import digest
 from dat_bench.methods import Method
+from dat_bench.plugins import ADDED
+from dat_bench.training.pretrained import pretrained
+from dat_bench.training.recipes import PRETRAINED, Recipe
 
 # The engine's side of the contract, which `PROTOCOL` covers.
 _ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry", ".settings")}
@@ -18,12 +22,44 @@ _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 def code_fingerprint(code: Any) -> str:
     """Covers its file, its base classes' files, and what they import from their own folders."""
+    return digest(sorted(_without_prose(tree) for _, tree in _modules(code).values()), 8)
+
+
+def plugin_code(kind: str, name: str) -> str:
+    return code_fingerprint(ADDED[kind, name]) if (kind, name) in ADDED else ""
+
+
+def backbone_code(recipe: Recipe) -> str:
+    if recipe.backbone.startswith(PRETRAINED):
+        return pretrained(recipe.extractor).weights_digest
+    return plugin_code("backbone", recipe.backbone)
+
+
+def package_fingerprint() -> str:
+    """Covers every line of dat-bench."""
+    folders = {Path(each.__path__[0]) for each in (dat_bench, dat_bench.methods)}
+    files = {file.resolve() for folder in folders for file in folder.rglob("*.py")}
+    return digest(sorted(digest(each.read_text(encoding="utf-8")) for each in files))
+
+
+def users_files(code: Any) -> dict[str, bytes]:
+    """The files behind `code` that no install would bring, by their paths from an import root."""
+    return {
+        name.replace(".", "/")
+        + ("/__init__.py" if path.stem == "__init__" else ".py"): path.read_bytes()
+        for name, (path, _) in _modules(code).items()
+        if name.partition(".")[0] not in ("dat_bench", "__main__")
+        and "site-packages" not in path.parts
+    }
+
+
+def _modules(code: Any) -> dict[str, tuple[Path, ast.Module]]:
     bases = [base for base in getattr(code, "__mro__", ()) if issubclass(base, Method)]
     todo = [each.__module__ for each in (code, *bases)]
-    sources: dict[str, str] = {}
+    found: dict[str, tuple[Path, ast.Module]] = {}
     while todo:
         name = todo.pop()
-        if name in sources or name in _ENGINE:
+        if name in found or name in _ENGINE:
             continue
         path = _file_of(name)
         if path is None:
@@ -32,10 +68,10 @@ def code_fingerprint(code: Any) -> str:
                 "results can be tied to its code."
             )
         tree = ast.parse(path.read_bytes())
-        sources[name] = _without_prose(tree)
+        found[name] = path, tree
         package = name if path.stem == "__init__" else name.rpartition(".")[0]
         todo += [each for each in _imports(tree, package) if _is_beside(each, path)]
-    return digest(sorted(sources.values()), 8)
+    return found
 
 
 def _file_of(name: str) -> Path | None:

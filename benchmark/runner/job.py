@@ -1,23 +1,30 @@
 """One run as a worker receives it, and the record that comes back."""
 
-import time
+import logging
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import one_line
 from dat_bench.methods import Method
 from dat_bench.runner.fingerprint import code_fingerprint
+from dat_bench.runner.keeper import Keeper
+from dat_bench.runner.process import is_out_of_memory
 from dat_bench.runner.worker import Worker
+from dat_bench.store.checkpoints import DamagedCheckpoint
 from dat_bench.store.record import Record
 from dat_bench.training.backbones import Backbone
 from dat_bench.training.diagnostics import DIAGNOSTICS
 from dat_bench.training.run import set_up
 from dat_bench.training.scoring import Diverged
+from dat_bench.training.snapshot import Unresumable
 from dat_bench.training.spec import RunSpec
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,11 +35,16 @@ class Job:
     changed_settings: dict[str, Any]
     changed_recipe: dict[str, Any]
     privileges: list[str]
-    # Measured after training, so they are no part of the spec.
-    diagnostics: frozenset[str]
-    threads: int
     # Relative to other jobs.
     cost: float
+    source: dict[str, Any] = field(default_factory=dict)
+    noisy_test: bool = False
+    # Measured after training, so they are no part of the spec.
+    diagnostics: frozenset[str] = frozenset()
+    # These follow from where it runs.
+    threads: int = 1
+    checkpoint: Path | None = None
+    checkpoint_seconds: float = 300
 
     def is_answered_by(self, record: Record | None) -> bool:
         return bool(record and record.status == "ok" and self.diagnostics <= {*record.diagnostics})
@@ -46,7 +58,14 @@ class Job:
             changed_settings=self.changed_settings,
             changed_recipe=self.changed_recipe,
             privileges=self.privileges,
+            source=self.source,
+            noisy_test=self.noisy_test,
         )
+
+    def has_its_code(self) -> bool:
+        """A class from the user's script arrives by value; any other is imported anew."""
+        method: type = self.method
+        return method.__module__ == "__main__" or _loaded_code(method) == self.spec.method_code
 
 
 @cache
@@ -56,31 +75,42 @@ def _loaded_code(method: type) -> str:
 
 
 def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
-    """Whatever goes wrong comes back as a failed record."""
+    """Whatever goes wrong comes back as a failed record, but for a lack of memory."""
     record = job.failure()
     record.environment = worker.environment() | {
         each: version(each) for each in job.method.requires
     }
-    method_type: type = job.method
-    started = time.perf_counter()
     try:
-        # A class from the user's script arrives by value; any other is imported anew.
-        imported = method_type.__module__ != "__main__"
-        if imported and _loaded_code(method_type) != job.spec.method_code:
+        if not job.has_its_code():
             raise RuntimeError("the method's file was edited after this command started")
-        run = set_up(job.spec, job.method, dataset, worker.device)
-        record.data = run.facts
-        for epoch, scores in enumerate(run.start().epochs(), 1):
-            for name, value in scores.items():
-                record.curves.setdefault(name, []).append(value)
-            record.seconds = round(time.perf_counter() - started, 3)
-            worker.report_progress(epoch / job.spec.recipe.epochs)
-        record.detection = run.detection() if dataset.knows_truth else {}
-        record.diagnostics = {name: DIAGNOSTICS[name](run) for name in sorted(job.diagnostics)}
+        try:
+            _train(job, dataset, worker, record)
+        except (DamagedCheckpoint, Unresumable) as error:
+            if not (job.checkpoint and job.checkpoint.is_file()):
+                raise
+            log.warning("%s starts again from its first epoch: %s.", record.run_id, error)
+            job.checkpoint.unlink()
+            record.environment.pop("resumed", None)
+            _train(job, dataset, worker, record)
         record.status = "ok"
     except Diverged as error:
         record.reason = f"diverged: {error}"
     except (Exception, SystemExit) as error:
+        if is_out_of_memory(error):
+            raise
         record.reason = one_line(error)[:500]
         record.traceback = traceback.format_exc()
     return record
+
+
+def _train(job: Job, dataset: Dataset, worker: Worker, record: Record) -> None:
+    with Keeper(job.checkpoint, job.checkpoint_seconds, record) as keeper:
+        run = set_up(job.spec, job.method, dataset, worker.device, journal=keeper.journal)
+        record.data = run.facts
+        for scores in run.start().epochs():
+            for name, value in scores.items():
+                record.curves.setdefault(name, []).append(value)
+            worker.report_progress(len(record.curves["loss"]) / job.spec.recipe.epochs)
+        record.seconds = keeper.seconds
+        record.detection = run.detection() if dataset.knows_truth else {}
+        record.diagnostics = {name: DIAGNOSTICS[name](run) for name in sorted(job.diagnostics)}

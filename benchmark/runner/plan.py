@@ -1,5 +1,7 @@
 """From an experiment to checked jobs. Every mistake surfaces here, before any training."""
 
+import heapq
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,20 +9,25 @@ from pathlib import Path
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.data.noise import Noise
+from dat_bench.data.noise_types import NOISE_TYPES
 from dat_bench.data.sources import data_folder, load_dataset
 from dat_bench.data.splits import split_sizes
 from dat_bench.errors import UsageError
+from dat_bench.inputs.origins import Origin
 from dat_bench.methods import Method
-from dat_bench.plugins import ADDED, load_plugins
+from dat_bench.plugins import load_plugins
 from dat_bench.runner.contests import Contest, contests_of
 from dat_bench.runner.devices import Machine, find_machine
-from dat_bench.runner.experiment import Experiment
-from dat_bench.runner.fingerprint import code_fingerprint
+from dat_bench.runner.experiment import Experiment, Resources
+from dat_bench.runner.fingerprint import backbone_code, code_fingerprint, plugin_code
 from dat_bench.runner.job import Job
+from dat_bench.runner.material import Material, material_of
+from dat_bench.runner.pool import LocalPool
 from dat_bench.store.folder import ResultsFolder
-from dat_bench.training.backbones import BACKBONES, check_fit, forward_flops
+from dat_bench.training.backbones import backbone_named, check_fit, forward_flops
 from dat_bench.training.diagnostics import DIAGNOSTICS
 from dat_bench.training.spec import RunSpec
+from dat_bench.tuning.specs import Tuner
 
 # A step's fixed cost in Python, as floating-point operations a sample.
 _OVERHEAD_FLOPS = 5e5
@@ -28,40 +35,80 @@ _OVERHEAD_FLOPS = 5e5
 
 @dataclass(frozen=True)
 class Plan:
+    # The whole grid, and this command's shard of it.
+    grid: list[Job]
     jobs: list[Job]
     # The jobs with no result yet, longest first so that none is left running alone at the end.
     pending: list[Job]
-    datasets: dict[str, Dataset]
+    # By fingerprint.
+    materials: dict[str, Material]
+    origins: dict[str, Origin]
     machine: Machine
-    slots: list[str]
+    resources: Resources
     folder: ResultsFolder
+    made_at: float
+
+    def slots(self, jobs: list[Job] | None = None) -> list[str]:
+        """The devices of the workers that this machine would give to `jobs`, or to the pending."""
+        jobs = self.pending if jobs is None else jobs
+        backbones = {job.spec.recipe.network for job in jobs}
+        return self.machine.slots(backbones, self.resources.jobs)[: len(jobs)]
+
+    def local_pool(self, jobs: list[Job] | None = None) -> LocalPool:
+        return LocalPool(self.machine, self.slots(jobs), self.materials)
 
 
 def make_plan(experiment: Experiment, load: Callable[[str, Path], Dataset] = load_dataset) -> Plan:
-    resources = experiment.resources
+    resources, made_at = experiment.resources, time.time()
     load_plugins(experiment.plugins)
-    contests = contests_of(experiment)
-    machine = find_machine(resources.devices)
-    if machine.on_cpu and any(grid.execution == "graph" for grid in experiment.grids):
-        raise UsageError("--execution graph needs a CUDA device.")
+    contests = contests_of(experiment, load)
+    machine = _machine(experiment, contests)
+    folder = ResultsFolder(resources.out)
 
-    data_dir = data_folder(resources.data_dir)
-    datasets = {name: load(name, data_dir) for name in dict.fromkeys(c.dataset for c in contests)}
+    made: dict[object, Material] = {}
+    materials, origins, tuner = {}, {}, Tuner(folder)
     jobs: dict[str, Job] = {}
     for contest in contests:
-        for job in _jobs(contest, datasets[contest.dataset], machine, data_dir):
+        recipe = contest.recipe
+        view = (id(contest.origin), recipe.extractor, recipe.frozen, recipe.image_size)
+        if view not in made:
+            made[view] = material_of(contest.origin, recipe, experiment.hold_out)
+        fingerprint = made[view].dataset.fingerprint
+        materials[fingerprint], origins[fingerprint] = made[view], contest.origin
+        for job in _jobs(experiment, contest, made[view].dataset, machine, tuner):
             asked = jobs.get(job.spec.run_id, job).diagnostics
             jobs[job.spec.run_id] = replace(job, diagnostics=job.diagnostics | asked)
 
-    folder = ResultsFolder(resources.out)
-    pending = [job for run_id, job in jobs.items() if not job.is_answered_by(folder.get(run_id))]
+    grid = list(jobs.values())
+    ours = shard_of(grid, *resources.shard) if resources.shard else grid
+    pending = [job for job in ours if not job.is_answered_by(folder.get(job.spec.run_id))]
     pending.sort(key=lambda job: -job.cost)
-    slots = machine.slots({job.spec.recipe.backbone for job in pending}, resources.jobs)
-    return Plan(list(jobs.values()), pending, datasets, machine, slots[: len(pending)], folder)
+    return Plan(grid, ours, pending, materials, origins, machine, resources, folder, made_at)
 
 
-def _plugin_code(kind: str, name: str) -> str:
-    return code_fingerprint(ADDED[kind, name]) if (kind, name) in ADDED else ""
+def shard_of(jobs: list[Job], number: int, count: int) -> list[Job]:
+    """Each job, the longest first, goes to the lightest shard. Nothing done so far plays a part."""
+    loads = [(0.0, each) for each in range(1, min(count, len(jobs)) + 1)]
+    ours = []
+    for job in sorted(jobs, key=lambda job: -job.cost):
+        load, shard = loads[0]
+        heapq.heapreplace(loads, (load + job.cost, shard))
+        ours += [job] * (shard == number)
+    return ours
+
+
+def _machine(experiment: Experiment, contests: list[Contest]) -> Machine:
+    if experiment.resources.cluster is None:
+        machine = find_machine(experiment.resources.devices)
+    else:
+        if any(None in each.origin.source.values() for each in contests):
+            raise UsageError("Workers on a cluster read the data themselves: save it to a file.")
+        from dat_bench.cluster.link import cluster_machine  # It needs Dask, an extra.
+
+        machine = cluster_machine(experiment.resources)
+    if machine.on_cpu and any(grid.execution == "graph" for grid in experiment.grids):
+        raise UsageError("--execution graph needs a CUDA device.")
+    return machine
 
 
 def _privileges(method: Method, dataset: Dataset, noise: Noise) -> list[str]:
@@ -69,34 +116,45 @@ def _privileges(method: Method, dataset: Dataset, noise: Noise) -> list[str]:
     told = method.privileges()
     if "transition" in told and noise.known_classes:
         raise UsageError(f"{method.name} needs a transition matrix, and open-set noise has none.")
-    if dataset.labels_are_true:
+    if dataset.knows_truth:
         return sorted(told)
     if told - {"noise_rate"}:
         raise UsageError(f"{method.name} needs true labels, which {dataset.name} does not have.")
     return []
 
 
-def _jobs(contest: Contest, dataset: Dataset, machine: Machine, data_dir: Path) -> Iterator[Job]:
+def _noises(
+    contest: Contest, dataset: Dataset, data_dir: Path
+) -> Iterator[tuple[Noise, dict[str, str]]]:
+    """Each with what would be needed, beside its name, to ask for it again."""
+    for asked in contest.noises:
+        noise = replace(asked.on(dataset, data_dir), code=plugin_code("noise type", asked.kind))
+        if noise.code and not contest.recipe.frozen:
+            noise.corrupt(
+                dataset, contest.grid.first_seed
+            )  # A faulty plugin should fail now, once.
+        from_file = NOISE_TYPES[asked.kind].takes == "file"
+        yield noise, {"noise": f"{asked.kind}:{asked.argument}"} if from_file else {}
+
+
+def _jobs(
+    experiment: Experiment, contest: Contest, dataset: Dataset, machine: Machine, tuner: Tuner
+) -> Iterator[Job]:
     grid, recipe = contest.grid, contest.recipe
     available = len(dataset.train_labels)
     samples, _ = split_sizes(available, grid.subset, recipe.val_fraction, grid.trusted)
     samples = recipe.steps_per_epoch(samples) * recipe.batch_size
-    check_fit(recipe.backbone, dataset.name, dataset.input_shape)
-    backbone, backbone_code = BACKBONES[recipe.backbone], _plugin_code("backbone", recipe.backbone)
+    check_fit(recipe.network, dataset.name, dataset.input_shape)
+    backbone, code = backbone_named(recipe.network), backbone_code(recipe)
     flops = forward_flops(backbone, dataset.input_shape) + _OVERHEAD_FLOPS
     precision = machine.best_precision() if grid.precision == "auto" else grid.precision
     asked = frozenset(name for name in DIAGNOSTICS if getattr(grid, name))
-    kinds = {type(each.method) for each in contest.entrants}
-    codes = {each.name: code_fingerprint(each) for each in kinds}
-    noises = [
-        replace(each.on(dataset, data_dir), code=_plugin_code("noise type", each.kind))
-        for each in contest.noises
-    ]
+    entrants = [each for each in contest.entrants if dataset.knows_truth or not each.optional]
+    codes = {kind.name: code_fingerprint(kind) for kind in {type(e.method) for e in entrants}}
+    noises = list(_noises(contest, dataset, data_folder(experiment.resources.data_dir)))
     seeds = range(grid.first_seed, grid.first_seed + grid.seeds)
-    for noise in (each for each in noises if each.code):
-        noise.corrupt(dataset, seeds[0])  # A faulty plugin should fail now, and once.
 
-    for seed, noise, entrant in product(seeds, noises, contest.entrants):
+    for seed, (noise, noise_source), entrant in product(seeds, noises, entrants):
         method = entrant.method
         spec = RunSpec(
             dataset=dataset.name,
@@ -106,7 +164,7 @@ def _jobs(contest: Contest, dataset: Dataset, machine: Machine, data_dir: Path) 
             noise=noise,
             recipe_name=contest.recipe_name,
             recipe=recipe,
-            backbone_code=backbone_code,
+            backbone_code=code,
             method=method.name,
             method_code=codes[method.name],
             settings=method.settings,
@@ -114,16 +172,24 @@ def _jobs(contest: Contest, dataset: Dataset, machine: Machine, data_dir: Path) 
             precision=precision,
             execution=grid.execution,
         )
-        yield Job(
+        fixed = [*entrant.changed_settings, *(f"recipe.{each}" for each in contest.changed_recipe)]
+        if experiment.tuning:
+            specs = tuner.trials(spec, method, fixed, grid.trials)
+        else:
+            specs = [tuner.tuned(spec, fixed) if grid.tuned else spec]
+        job = Job(
             spec=spec,
             method=type(method),
             backbone=backbone,
             changed_settings=entrant.changed_settings,
             changed_recipe=contest.changed_recipe,
             privileges=_privileges(method, dataset, noise),
-            # The report draws one seed's features, so the others are spared the cost.
-            diagnostics=asked if seed == seeds[0] else asked - {"features"},
-            threads=machine.threads(recipe.backbone),
             # A training pass is about three forward passes.
             cost=recipe.epochs * flops * (3 * method.passes * samples + len(dataset.test_labels)),
+            source=contest.origin.source | noise_source,
+            noisy_test=dataset.noisy_test,
+            # The report draws one seed's features, so the others are spared the cost.
+            diagnostics=asked if seed == seeds[0] else asked - {"features"},
+            threads=machine.threads(recipe.network),
         )
+        yield from (replace(job, spec=each) for each in specs)

@@ -1,126 +1,198 @@
-"""Worker processes, each tied to a device, on joblib's process executor."""
+"""Seats for runs, each on a device, and the jobs that sit in them."""
 
-import os
-import signal
-import sys
+import logging
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import joblib
-import numpy as np
 import torch
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from dat_bench.data.dataset import Dataset
-from dat_bench.errors import one_line
+from dat_bench.errors import UsageError
 from dat_bench.runner.devices import Machine
 from dat_bench.runner.job import Job
-from dat_bench.runner.worker import ENVIRONMENT, Worker, progress_board
+from dat_bench.runner.material import Material
+from dat_bench.runner.process import Crash, Process
+from dat_bench.runner.worker import ENVIRONMENT, Worker
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Work = Callable[[Job, Dataset, Worker], T]
 _TICK_SECONDS = 0.25
+# What `Seat.outcome` gives for a job that is still running.
+UNFINISHED = object()
 
 
 @dataclass(frozen=True)
-class Crash:
-    reason: str
+class Host:
+    name: str
+    machine: Machine
+    # The cores that runs on its CPU may take together.
+    cores: int
 
 
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A process started meanwhile inherits the mask, so Ctrl-C cannot break into its imports."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+@dataclass(frozen=True)
+class UnderWay:
+    job: Job
+    trained: float
+    extracted: float
+
+
+class Seat(Protocol):
+    host: Host
+    device: str
+    future: "Future[Any]"
+
+    @property
+    def shares(self) -> tuple[float, float]: ...
+
+    def start(self, work: Work[Any], job: Job) -> None: ...
+
+    def outcome(self) -> Any:
+        """Once `future` is done: the work's result, a Crash or UNFINISHED."""
+
+    def dismiss(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class Pool:
-    """One executor a worker: a worker that dies takes only its own run with it."""
+    def __init__(self, seats: Iterable[Seat] = ()) -> None:
+        self._seats = list(seats)
+        self._busy: dict[Seat, Job] = {}
+        # The seats whose job started on a device that others shared.
+        self._crowded: set[Seat] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for seat in self._seats:
+            seat.close()
+
+    def under_way(self) -> list[UnderWay]:
+        return [UnderWay(job, *seat.shares) for seat, job in self._busy.items()]
+
+    def seat_for(self, job: Job) -> Seat | None:
+        for seat in (each for each in self._seats if each not in self._busy):
+            machine = seat.host.machine
+            if not machine.on_cpu:
+                return seat
+            taken = sum(each.threads for s, each in self._busy.items() if s.host is seat.host)
+            if not taken or taken + machine.threads(job.spec.recipe.network) <= seat.host.cores:
+                return seat
+        return None
+
+    def start(self, seat: Seat, work: Work[Any], job: Job) -> None:
+        job = replace(job, threads=seat.host.machine.threads(job.spec.recipe.network))
+        seat.start(work, job)
+        self._busy[seat] = job
+        (self._crowded.add if self._neighbours(seat) else self._crowded.discard)(seat)
+
+    def collect(self) -> Iterator[tuple[Job, Any]]:
+        """Wait a moment, and yield the jobs that have ended, each with its result or Crash."""
+        seats = {seat.future: seat for seat in self._busy}
+        if not seats:
+            time.sleep(_TICK_SECONDS)
+        for future in wait(seats, _TICK_SECONDS, FIRST_COMPLETED).done:
+            seat = seats[future]
+            if (outcome := seat.outcome()) is not UNFINISHED:
+                job = self._busy.pop(seat)
+                yield job, self._after(seat, outcome) if isinstance(outcome, Crash) else outcome
+
+    def dismiss(self) -> None:
+        for seat in self._busy:
+            seat.dismiss()
+
+    def _neighbours(self, seat: Seat) -> list[Seat]:
+        others = (each for each in self._seats if each is not seat)
+        return [each for each in others if each.host is seat.host and each.device == seat.device]
+
+    def _after(self, seat: Seat, crash: Crash) -> Crash:
+        if crash.kind != "memory":
+            return crash
+        if seat not in self._crowded:
+            advice = "lower recipe.batch_size or --image-size, or use a larger card"
+            return Crash(f"out of memory with {seat.device} to itself; {advice} ({crash.reason})")
+        if others := self._neighbours(seat):
+            self._seats.remove(seat)
+            where = f"{seat.device} of {seat.host.name}"
+            log.warning("Out of memory on %s: from now on, %d at a time there.", where, len(others))
+        return Crash(crash.reason, "again")
+
+    def map(
+        self, work: Work[T], jobs: Iterable[Job], tick: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[Job, T | Crash]]:
+        """Start the jobs in order, and yield each as it ends. `tick` is called while waiting."""
+        waiting = deque(jobs)
+        while waiting or self._busy:
+            while waiting and (seat := self.seat_for(waiting[0])):
+                self.start(seat, work, waiting.popleft())
+            for job, outcome in self.collect():
+                if isinstance(outcome, Crash) and outcome.kind == "input":
+                    raise UsageError(outcome.reason)
+                if isinstance(outcome, Crash) and outcome.kind == "again":
+                    waiting.appendleft(job)
+                else:
+                    yield job, outcome
+            tick()
+
+
+class _LocalSeat:
+    future: "Future[Any]"
+
+    def __init__(self, host: Host, process: Process, shared: Callable[[Job], Path]) -> None:
+        self.host, self.device = host, str(process.worker.device)
+        self._process, self._shared = process, shared
+        self.dismiss, self.close = process.dismiss, process.close
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        return self._process.shares
+
+    def start(self, work: Work[Any], job: Job) -> None:
+        self.future = self._process.submit(self._process.worker.call, work, job, self._shared(job))
+
+    def outcome(self) -> Any:
+        return self._process.outcome(self.future)
+
+
+class LocalPool(Pool):
+    """`materials` go by their fingerprints."""
 
     def __init__(
         self,
         machine: Machine,
         slots: list[str],
-        datasets: dict[str, Dataset],
+        materials: dict[str, Material],
         environment: dict[str, str] = ENVIRONMENT,
     ) -> None:
-        self._environment = environment
-        self._cores = machine.cores if machine.on_cpu else len(slots)
-        self._datasets = datasets
+        self._materials = materials
         self._temporary = tempfile.TemporaryDirectory(prefix="dat-bench-")
         self._scratch = Path(self._temporary.name)
-        np.save(self._scratch / "progress.npy", np.zeros(len(slots)))
-        self._workers = [
-            Worker(slot, torch.device(device), self._scratch) for slot, device in enumerate(slots)
-        ]
-        self._executors: dict[Worker, ProcessPoolExecutor] = {}
-        self._busy: dict[Worker, Job] = {}
-
-    def __enter__(self) -> "Pool":
-        return self
+        host = Host("this machine", machine, machine.cores)
+        workers = (Worker(n, torch.device(each), self._scratch) for n, each in enumerate(slots))
+        super().__init__(_LocalSeat(host, Process(w, environment), self._shared) for w in workers)
 
     def __exit__(self, *_: object) -> None:
-        for executor in self._executors.values():
-            executor.shutdown(kill_workers=True)
-        progress_board.cache_clear()
+        super().__exit__()
         self._temporary.cleanup()
 
-    def under_way(self) -> list[tuple[Job, float]]:
-        """The running jobs, with the finished share of each."""
-        board = progress_board(self._scratch)
-        return [(job, float(board[worker.slot])) for worker, job in self._busy.items()]
-
-    def map(
-        self,
-        function: Callable[[Job, Dataset, Worker], T],
-        jobs: Iterable[Job],
-        tick: Callable[[], None] = lambda: None,
-    ) -> Iterator[tuple[Job, T | Crash]]:
-        """Start the jobs in order, and yield each as it ends. `tick` is called while waiting."""
-        waiting = deque(jobs)
-        running: dict[Future[T], Worker] = {}
-        while waiting or running:
-            for worker in self._workers:
-                taken = sum(job.threads for job in self._busy.values())
-                fits = waiting and taken + waiting[0].threads <= self._cores
-                if fits and worker not in self._busy:
-                    running[self._submit(worker, function, waiting.popleft())] = worker
-            for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
-                worker = running.pop(future)
-                yield self._busy.pop(worker), self._outcome(worker, future)
-            tick()
-
-    def _submit(
-        self, worker: Worker, function: Callable[[Job, Dataset, Worker], T], job: Job
-    ) -> "Future[T]":
-        shared = self._scratch / f"{job.spec.data_fingerprint}.joblib"
-        if not shared.exists():
-            joblib.dump(self._datasets[job.spec.dataset], shared)
-        if worker not in self._executors:
-            self._executors[worker] = ProcessPoolExecutor(
-                1, initializer=worker.start, initargs=[os.getpid()], env=self._environment
-            )
-        worker.report_progress(0)
-        self._busy[worker] = job
-        with _interrupts_held():
-            return self._executors[worker].submit(worker.call, function, job, shared)
-
-    def _outcome(self, worker: Worker, future: "Future[T]") -> T | Crash:
-        error = future.exception()
-        if error is None:
-            return future.result()
-        self._executors.pop(worker).shutdown(kill_workers=True)
-        text = one_line(error)
-        died = isinstance(error, BrokenProcessPool)
-        return Crash(f"the worker died; if for memory, try fewer --jobs ({text})" if died else text)
+    def _shared(self, job: Job) -> Path:
+        fingerprint = job.spec.data_fingerprint
+        if not (file := self._scratch / f"{fingerprint}.joblib").exists():
+            try:
+                joblib.dump(self._materials[fingerprint], file)
+            except OSError as error:
+                raise UsageError(
+                    f"Cannot put the data in {self._scratch.parent} for the workers: "
+                    f"{error.strerror}. Make room, or name another folder in TMPDIR."
+                ) from None
+        return file

@@ -1,24 +1,24 @@
 """A line for each finished run, and on a terminal a live bar with the time left."""
 
 import time
-from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from dat_bench.naming import as_duration
 from dat_bench.runner.job import Job
+from dat_bench.runner.pool import UnderWay
 from dat_bench.store.record import Record
 from dat_bench.store.rows import as_words, run_row
 
 
 def describe(job: Job) -> str:
     spec = job.spec
-    words = (spec.dataset, str(spec.noise), spec.method, as_words(job.changed_settings))
+    tuning = ""
+    if spec.tuning:
+        tuning = f"trial {spec.tuning.trial}" if spec.tuning.role == "trial" else "tuned"
+    words = (spec.dataset, str(spec.noise), spec.method, as_words(job.changed_settings), tuning)
     return f"{' '.join(filter(None, words))} seed {spec.seed}"
-
-
-def as_duration(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
 
 
 class Display:
@@ -26,6 +26,7 @@ class Display:
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
         self._count, self._cost = len(jobs), sum(job.cost for job in jobs)
         self._ended, self._ended_cost, self._done_cost = 0, 0.0, 0.0
+        self._tenths_extracted = -1
         # Set at the first sign of progress, so that start-up does not skew the time left.
         self._origin: tuple[float, float] | None = None
         self._bar = Progress(
@@ -48,8 +49,11 @@ class Display:
     def __exit__(self, *_: object) -> None:
         self._bar.stop()
 
-    def tick(self, under_way: list[tuple[Job, float]]) -> None:
-        self._done_cost = self._ended_cost + sum(job.cost * share for job, share in under_way)
+    def tick(self, under_way: list[UnderWay]) -> None:
+        if extracted := max((each.extracted for each in under_way), default=0):
+            self._show_extraction(extracted)
+            return
+        self._done_cost = self._ended_cost + sum(each.job.cost * each.trained for each in under_way)
         if self._origin is None and self._done_cost:
             self._origin = time.monotonic(), self._done_cost
         self._bar.update(
@@ -60,12 +64,27 @@ class Display:
             refresh=True,
         )
 
-    def ended(self, job: Job, record: Record) -> None:
+    def _show_extraction(self, share: float) -> None:
+        if self._bar.disable and int(10 * share) != self._tenths_extracted:
+            self._tenths_extracted = int(10 * share)
+            self._console.print(f"Computing features, once: {share:.0%}")
+        about = "computing features, once"
+        self._bar.update(self._task, description=about, completed=share * self._cost, refresh=True)
+
+    def count(self, job: Job) -> None:
         self._ended += 1
         self._ended_cost += job.cost
+
+    def ended(self, job: Job, record: Record, remark: str = "") -> None:
+        self.count(job)
         outcome = f"FAILED, {record.reason}"
         if record.status == "ok":
-            outcome = f"{run_row(record)['acc_last']:.1f}% in {record.seconds:.1f} s"
+            # Nobody should be tempted to choose a trial by its test accuracy.
+            score = run_row(record)["noisy_val" if record.is_trial else "acc_last"]
+            kind = " on noisy validation" * record.is_trial
+            outcome = f"{score:.1f}%{kind} in {record.seconds:.1f} s"
+        remark = remark or "resumed" * bool(record.environment.get("resumed"))
+        outcome += f", {remark}" * bool(remark)
         left = self._time_left() if self._bar.disable and self._ended < self._count else ""
         line = f"[{self._ended}/{self._count}] {describe(job)}: {outcome}"
         self._console.print(f"{line}; {left}" if left else line, soft_wrap=True, emoji=False)

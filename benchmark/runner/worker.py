@@ -5,8 +5,6 @@ import os
 import platform
 import shutil
 import signal
-import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -19,7 +17,9 @@ import torch
 
 import dat_bench
 from dat_bench.data.dataset import Dataset
+from dat_bench.processes import follow_parent
 from dat_bench.training.backbones import BACKBONES
+from dat_bench.training.spec import Precision
 
 T = TypeVar("T")
 
@@ -34,19 +34,35 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # cuBLAS repeats itself only with a fixed workspace.
 }
+# The cells of a worker's board: the finished shares of two kinds of work, and an order to stop.
+TRAINED, EXTRACTED, DISMISSED = range(3)
+# What must still be done if this process is told to end.
+LAST_ACTS: list[Callable[[], None]] = []
 
 
 @dataclass(frozen=True)
 class Worker:
-    """`scratch` is a folder shared with the parent, for data sets and progress."""
+    """`scratch` is a folder shared with the parent, for data sets and the board."""
 
     slot: int
     device: torch.device
     scratch: Path
 
+    @property
+    def board_file(self) -> Path:
+        return self.scratch / f"board-{self.slot}.npy"
+
     def start(self, parent: int) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
-        threading.Thread(target=self._outlive_nobody, args=[parent], daemon=True).start()
+        board = _board(self.board_file)
+
+        def farewell() -> None:
+            for act in list(LAST_ACTS):
+                act()
+            if os.getppid() != parent:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+
+        signal.signal(signal.SIGTERM, lambda *_: board.put(DISMISSED, 1))
+        follow_parent(parent, lambda: bool(board[DISMISSED]), farewell)
         gc.freeze()  # Or each full collection would walk all of torch's modules.
         # Adam's moments of idle weights decay into denormals, which a CPU handles slowly.
         torch.set_flush_denormal(True)
@@ -56,19 +72,14 @@ class Worker:
             torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
             torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32.
 
-    def _outlive_nobody(self, parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        os._exit(1)
-
-    def call(self, function: Callable[[Any, Dataset, "Worker"], T], job: Any, dataset: Path) -> T:
+    def call(self, function: Callable[[Any, Dataset, "Worker"], T], job: Any, material: Path) -> T:
+        BACKBONES[job.spec.recipe.network] = job.backbone  # It may come from a plugin.
+        dataset = _ready(self, material, job.spec.precision)
         torch.set_num_threads(job.threads)
-        BACKBONES[job.spec.recipe.backbone] = job.backbone  # It may come from a plugin.
-        return function(job, _mapped_dataset(dataset), self)
+        return function(job, dataset, self)
 
-    def report_progress(self, share: float) -> None:
-        progress_board(self.scratch)[self.slot] = share
+    def report_progress(self, share: float, cell: int = TRAINED) -> None:
+        _board(self.board_file)[cell] = share
 
     def environment(self) -> dict[str, Any]:
         on_gpu = self.device.type == "cuda"
@@ -88,12 +99,18 @@ def _processor() -> str:
 
 
 @cache
-def progress_board(scratch: Path) -> Any:
-    """The finished share of each worker's run, in a file that all of them map."""
-    return np.load(scratch / "progress.npy", mmap_mode="r+")
+def _board(file: Path) -> Any:
+    return np.load(file, mmap_mode="r+")
 
 
 @cache
-def _mapped_dataset(path: Path) -> Dataset:
+def _ready(worker: Worker, file: Path, precision: Precision) -> Dataset:
     """Workers map one file, and so share its memory."""
-    return joblib.load(path, mmap_mode="c")
+    material = joblib.load(file, mmap_mode="c")
+    if material.images:  # One worker extracts the features, while the others wait for it.
+        torch.set_num_threads(joblib.cpu_count())
+    dataset = material.ready(
+        worker.device, precision, lambda share: worker.report_progress(share, EXTRACTED)
+    )
+    worker.report_progress(0, EXTRACTED)
+    return dataset

@@ -14,7 +14,8 @@ from dat_bench.plugins import load_plugins
 from dat_bench.runner.experiment import Experiment, read_experiment
 from dat_bench.runner.job import Job
 from dat_bench.runner.plan import make_plan
-from dat_bench.runner.pool import Crash, Pool
+from dat_bench.runner.pool import LocalPool, Pool
+from dat_bench.runner.process import Crash
 from dat_bench.runner.worker import Worker
 from dat_bench.speed.probes import matrix_rate, time_baseline, time_engine
 from dat_bench.training.backbones import BACKBONES
@@ -78,7 +79,7 @@ def speed_rows(
     load_plugins(plugins)
     options = {"devices": devices, "precision": precision, "execution": execution}
     plan = make_plan(_experiment(backbones, methods, options), random_pictures)
-    pool = partial(Pool, plan.machine, plan.machine.devices[:1], plan.datasets)
+    pool = partial(LocalPool, plan.machine, plan.machine.devices[:1], plan.materials)
     rates: dict[int, float] = {}
     with pool(environment={}) as plain:
         for job in plan.jobs:

@@ -13,7 +13,8 @@ from dat_bench.data.dataset import Dataset
 from dat_bench.runner.job import Job
 from dat_bench.runner.worker import Worker
 from dat_bench.speed.baseline import PlainTask
-from dat_bench.training.run import DTYPES, set_up
+from dat_bench.training.batches import DTYPES
+from dat_bench.training.run import set_up
 from dat_bench.training.timing import miniature, seconds_per_batch, train_unscored
 
 # Enough that what is left over from a split into batches hardly counts.

@@ -1,4 +1,4 @@
-"""A checkpoint's bytes: a checksum, then tensors and plain values that load without running code."""
+"""A checkpoint's bytes: a checksum, then tensors and plain values. Loading runs no code."""
 
 import hashlib
 import io

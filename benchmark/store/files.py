@@ -1,19 +1,39 @@
 """Writing files so that a crash never leaves half of one."""
 
 import csv
+import io
 import os
+import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
+
+from dat_bench.errors import UsageError
+
+_FORMULA = re.compile(r"(?![-+]\d*\.?\d+$)[-+=@\t\r]")
+
+
+def writable_folder(folder: str | Path, purpose: str) -> Path:
+    """Make it, and find out before any work if nothing could be kept in it."""
+    path = Path(folder).expanduser()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {purpose} to {path}: {error.strerror}. Choose another --out."
+        ) from None
+    return path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+def replacing_bytes(path: Path) -> Iterator[BinaryIO]:
+    draft = path.with_name(f".{path.name[:200]}.{uuid.uuid4().hex[:12]}.tmp")
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
+        with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -22,15 +42,37 @@ def replacing(path: Path) -> Iterator[TextIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
+def remove_drafts(path: Path) -> None:
+    """Those that a killed writer of `path` left. Nobody may be writing it now."""
+    for draft in path.parent.glob(f".{path.name[:200]}.*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    with replacing_bytes(path) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
+        try:
+            yield text
+        finally:
+            text.detach()
+
+
+def inert(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
-    def inert(values: Iterable[Any]) -> Iterator[Any]:
-        for value in values:
-            formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
-            yield f"'{value}" if formula else value
 
+def write_rows(file: TextIO, header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(inert, header))
+    writer.writerows(map(inert, row) for row in rows)
+
+
+def write_table(path: Path, header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
     with replacing(path) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(rows[0])
-        writer.writerows(inert(row.values()) for row in rows)
+        write_rows(file, header, rows)
+
+
+def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
+    write_table(path, rows[0], (row.values() for row in rows))

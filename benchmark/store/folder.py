@@ -3,58 +3,92 @@
 import csv
 import json
 import logging
-import tempfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+
+from filelock import FileLock
 
 from dat_bench.errors import UsageError
-from dat_bench.store.files import replacing, write_csv
+from dat_bench.store.files import remove_drafts, replacing, writable_folder, write_csv
 from dat_bench.store.record import FORMAT, Record
 from dat_bench.store.rows import CURVE_COLUMNS, curve_rows, run_row
 
 log = logging.getLogger(__name__)
 
+_TABLES = ("runs.csv", "trials.csv", "curves.csv")
+_MOST_RECORD_BYTES = 100_000_000
+
 
 class ResultsFolder:
+    """Records lie in runs/, or packed in runs.zip, which is only read."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self._runs = self.path / "runs"
-        self._damaged: set[Path] = set()
+        self._damaged: set[str] = set()
 
     def create(self) -> None:
-        """Make the folder, and find out now if results could not be kept in it."""
-        try:
-            self._runs.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._runs).close()
-        except OSError as error:
-            raise UsageError(f"Cannot write results to {self.path}: {error.strerror}.") from None
-        for table in (self.path / "runs.csv", self.path / "curves.csv"):
-            if table.is_file() and not any(self._runs.glob("*.json")):
+        for table in (self.path / each for each in _TABLES):
+            if table.is_file() and not (self._packed or any(self._runs.glob("*.json"))):
                 raise UsageError(
                     f"{table} has no run records beside it in {self._runs}, and would be "
                     "overwritten. Move it, or choose another --out."
                 )
+        for part in ("", "runs", "running", "checkpoints", "sweeps"):
+            writable_folder(self.path / part, "results")
+
+    @cached_property
+    def _packed(self) -> dict[str, Callable[[], bytes]]:
+        file = self.path / "runs.zip"
+        try:
+            archive = zipfile.ZipFile(file)
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except zipfile.BadZipFile:
+            raise UsageError(f"{file} is damaged. Copy it again, or remove it.") from None
+        members = {PurePosixPath(each.filename): each for each in archive.infolist()}
+        return {
+            name.stem: partial(archive.read, each)
+            for name, each in members.items()
+            if name.match("[!.]*.json") and each.file_size < _MOST_RECORD_BYTES
+        }
+
+    def _file(self, run_id: str) -> Path:
+        return self._runs / f"{run_id}.json"
+
+    def ids(self) -> list[str]:
+        # Dot files are drafts, or the `._*` files that macOS adds to copies.
+        return sorted({each.stem for each in self._runs.glob("[!.]*.json")} | self._packed.keys())
 
     def get(self, run_id: str) -> Record | None:
-        path = self._runs / f"{run_id}.json"
-        return self._read(path) if path.is_file() else None
+        path = self._file(run_id)
+        if path.is_file():
+            return self._read(str(path), path.read_bytes)
+        if run_id in self._packed:
+            return self._read(f"{run_id} in {self.path / 'runs.zip'}", self._packed[run_id])
+        return None
+
+    def saved_since(self, run_id: str, moment: float) -> bool:
+        return self._file(run_id).is_file() and self._file(run_id).stat().st_mtime > moment
 
     def __iter__(self) -> Iterator[Record]:
-        # Dot files are drafts, or the `._*` files that macOS adds to copies.
-        return filter(None, map(self._read, sorted(self._runs.glob("[!.]*.json"))))
+        return filter(None, map(self.get, self.ids()))
 
-    def _read(self, path: Path) -> Record | None:
+    def _read(self, name: str, content: Callable[[], bytes]) -> Record | None:
         try:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(content())
             if not stored["format"] > FORMAT:
                 return Record.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
-            if path not in self._damaged:
-                log.warning("%s is damaged, and counts as missing until it is run again.", path)
-            self._damaged.add(path)
+        except (ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error):
+            if name not in self._damaged:
+                log.warning("%s is damaged, and counts as missing until it is run again.", name)
+            self._damaged.add(name)
             return None
         raise UsageError(
-            f"{path} has result format {stored['format']}, and this dat-bench reads up to "
+            f"{name} has result format {stored['format']}, and this dat-bench reads up to "
             f"{FORMAT}. Upgrade dat-bench."
         )
 
@@ -64,30 +98,35 @@ class ResultsFolder:
         if earlier is not None and earlier.status == "ok":
             added = {"diagnostics": earlier.diagnostics | record.diagnostics}
             record = (record if record.status == "ok" else earlier).model_copy(update=added)
-        with replacing(self._runs / f"{record.run_id}.json") as file:
+        with replacing(self._file(record.run_id)) as file:
             file.write(record.model_dump_json() + "\n")
 
     def export(self) -> None:
-        """Write runs.csv and curves.csv anew from the records."""
-        if not any(self._runs.glob("*.json")):
+        """Write the CSV files anew from the records. Trials have a file of their own."""
+        if not self.ids():
             return
-        rows = []
-        with replacing(self.path / "curves.csv") as file:
-            curves = csv.writer(file, lineterminator="\n")
-            curves.writerow(CURVE_COLUMNS)
-            for record in self:
-                rows.append(run_row(record))
-                curves.writerows(curve_rows(record))
-        if rows:
-            write_csv(self.path / "runs.csv", rows)
+        runs, trials, curves = (self.path / each for each in _TABLES)
+        rows: dict[Path, list[dict[str, object]]] = {runs: [], trials: []}
+        # In turn, or a command that read the records earlier could write its tables later.
+        with FileLock(self.path / ".export.lock"):
+            for table in (runs, trials, curves):
+                remove_drafts(table)
+            with replacing(curves) as file:
+                writer = csv.writer(file, lineterminator="\n")
+                writer.writerow(CURVE_COLUMNS)
+                for record in self:
+                    rows[trials if record.is_trial else runs].append(run_row(record))
+                    writer.writerows(() if record.is_trial else curve_rows(record))
+            for table in (each for each in rows if rows[each]):
+                write_csv(table, rows[table])
 
 
-def read_folders(paths: Iterable[str | Path]) -> Iterator[Record]:
+def read_folders(paths: Iterable[str | Path], required: bool = True) -> Iterator[Record]:
     """Each run once, however many folders hold it: its most complete record."""
     best: dict[str, Record] = {}
     for folder in map(ResultsFolder, paths):
         records = list(folder)
-        if not records:
+        if required and not records:
             raise UsageError(
                 f"No results in {folder.path}. Name the folder that `dat-bench run` wrote, "
                 "which holds runs/ and runs.csv."

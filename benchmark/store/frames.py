@@ -10,20 +10,27 @@ from dat_bench.store.folder import read_folders
 from dat_bench.store.record import Record
 from dat_bench.store.rows import CURVE_COLUMNS, CURVES, THEOREM_TERMS, curve_rows, run_row
 
-_SCORES = ("acc_last", "acc_val", "acc_oracle", "noisy_val", "memorised", "seconds", "actual_rate")
+_SCORES = (
+    *("acc_last", "acc_val", "acc_oracle", "balanced_acc_last", "noisy_val", "memorised"),
+    *("detection_auroc", "detection_ap", "seconds", "actual_rate", *THEOREM_TERMS),
+)
 
 
 def runs_frame(records: Iterable[Record]) -> pd.DataFrame:
     frame = pd.DataFrame(map(run_row, records))
-    return frame.astype(dict.fromkeys(_SCORES + THEOREM_TERMS, float))
+    return frame if frame.empty else frame.astype(dict.fromkeys(_SCORES, float))
 
 
-def load_runs(*folders: str | Path) -> pd.DataFrame:
-    """One row a run, with the columns of runs.csv."""
-    return runs_frame(read_folders(folders or ["results"]))
+def _records(folders: tuple[str | Path, ...], trials: bool = False) -> Iterable[Record]:
+    return (each for each in read_folders(folders or ["results"]) if each.is_trial == trials)
+
+
+def load_runs(*folders: str | Path, trials: bool = False) -> pd.DataFrame:
+    """One row a run, with the columns of runs.csv. With `trials`, those of tuning instead."""
+    return runs_frame(_records(folders, trials))
 
 
 def load_curves(*folders: str | Path) -> pd.DataFrame:
     """One row an epoch, with the columns of curves.csv."""
-    rows = chain.from_iterable(map(curve_rows, read_folders(folders or ["results"])))
+    rows = chain.from_iterable(map(curve_rows, _records(folders)))
     return pd.DataFrame(rows, columns=list(CURVE_COLUMNS)).astype(dict.fromkeys(CURVES, float))

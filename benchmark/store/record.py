@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 # Format 1 lacks `tuning`, `source`, `noisy_test`, `detection` and the curve `balanced_acc`.
 FORMAT = 2
+# Trials take their seeds from here up, so that the usual seeds stay fresh for the real runs.
+TRIAL_SEEDS = 10_000
 
 
 class Tuning(BaseModel, frozen=True):
@@ -66,3 +68,7 @@ class Record(BaseModel):
     # Skill at finding wrong labels, where the true ones are known.
     detection: dict[str, float] = {}
     diagnostics: dict[str, dict[str, Any]] = {}
+
+    @property
+    def is_trial(self) -> bool:
+        return self.spec.tuning is not None and self.spec.tuning.role == "trial"

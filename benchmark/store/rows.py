@@ -6,20 +6,19 @@ from statistics import fmean
 from typing import Any
 
 from dat_bench.hashing import digest
+from dat_bench.store.files import inert
 from dat_bench.store.record import Record
 
 CURVES = ("loss", "val_acc", "test_acc", "memorised", "balanced_acc")
 CURVE_COLUMNS = ("run_id", "dataset", "noise", "rate", "method", "seed", "epoch", *CURVES)
 THEOREM_TERMS = ("divergence", "divergence_hh", "risk_noisy", "risk_clean", "vc_term")
-_ENVIRONMENT = ("device", "threads", "dat_bench", "torch", "numpy", "python")
+_ENVIRONMENT = ("device", "hardware", "threads", "dat_bench", "torch", "numpy", "python")
 # What must agree for methods to share a table, and for seeds to share a cell.
 _COMPARISON = {
     "protocol",
-    "dataset",
     "data_fingerprint",
     "subset",
     "trusted",
-    "recipe",
     "backbone_code",
 }
 _VARIANT = {"method", "method_code", "settings", "precision", "execution"}
@@ -38,12 +37,34 @@ def _late_mean(curve: list[float], parts: int) -> float | None:
     return round(fmean(curve[-max(1, len(curve) // parts) :]), 4) if curve else None
 
 
+def _curve(record: Record, name: str) -> list[float]:
+    curve = record.curves.get(name, []) if record.status == "ok" else []
+    return [value for value in curve if value is not None]
+
+
+def noisy_val(record: Record) -> float | None:
+    return _late_mean(_curve(record, "val_acc"), 4)
+
+
+def _hashes(record: Record) -> dict[str, str]:
+    """A tuned run joins the table of its untuned recipe, in a row for its study's budget."""
+    spec, tuning = record.spec, record.spec.tuning
+    recipe = spec.recipe | (tuning.recipe if tuning else {})
+    variant = spec.model_dump(include=_VARIANT)
+    if tuning:
+        variant["settings"] = [record.changed_settings, tuning.role, tuning.trials, tuning.seeds]
+    # A letter first, or a spreadsheet would read a hash like 12e345 as a number.
+    return {
+        "method_code": f"m{spec.method_code}",
+        "noise_code": spec.noise_code and f"n{spec.noise_code}",
+        "comparison": f"c{digest([spec.model_dump(include=_COMPARISON), recipe], 8)}",
+        "variant": f"v{digest(variant, 8)}",
+        "pairing": f"p{record.data.get('pairing', '')}",
+    }
+
+
 def _scores(record: Record) -> dict[str, Any]:
-    curves = record.curves if record.status == "ok" else {}
-    test, val, memorised = (
-        [value for value in curves.get(name, []) if value is not None]
-        for name in ("test_acc", "val_acc", "memorised")
-    )
+    test, val = _curve(record, "test_acc"), _curve(record, "val_acc")
     best = val.index(max(val)) if val else None
     return {
         "acc_last": _late_mean(test, 20),
@@ -51,8 +72,11 @@ def _scores(record: Record) -> dict[str, Any]:
         "acc_oracle": max(test, default=None),
         "seconds": record.seconds,
         "val_epoch": None if best is None else best + 1,
-        "noisy_val": _late_mean(val, 4),
-        "memorised": _late_mean(memorised, 20),
+        "noisy_val": noisy_val(record),
+        "memorised": _late_mean(_curve(record, "memorised"), 20),
+        "balanced_acc_last": _late_mean(_curve(record, "balanced_acc"), 20),
+        **{f"detection_{name}": record.detection.get(name) for name in ("auroc", "ap")},
+        "test_labels": "noisy" if record.noisy_test else "clean",
     }
 
 
@@ -76,23 +100,23 @@ def run_row(record: Record) -> dict[str, Any]:
         "recipe": spec.recipe_name,
         "changed_recipe": as_words(record.changed_recipe),
         **{name: spec.recipe[name] for name in ("backbone", "epochs", "val_fraction")},
+        **{name: spec.recipe[name] for name in ("lr", "weight_decay")},
+        "frozen": spec.recipe.get("frozen", False),
+        "trial": spec.tuning and spec.tuning.trial,
+        "trials": spec.tuning.trials if spec.tuning else 0,
         "subset": spec.subset,
         "trusted": spec.trusted,
         **{name: record.data.get(name) for name in ("n_train", "n_val", "n_test")},
         "precision": spec.precision,
         "execution": spec.execution,
         **{name: record.environment.get(name) for name in _ENVIRONMENT},
-        # A letter first, or a spreadsheet would read a hash like 12e345 as a number.
-        "method_code": f"m{spec.method_code}",
-        "noise_code": spec.noise_code and f"n{spec.noise_code}",
-        "comparison": f"c{digest(spec.model_dump(include=_COMPARISON), 8)}",
-        "variant": f"v{digest(spec.model_dump(include=_VARIANT), 8)}",
+        **_hashes(record),
         "format": record.format,
     }
 
 
 def curve_rows(record: Record) -> Iterator[tuple[Any, ...]]:
     spec = record.spec
-    run = (record.run_id, spec.dataset, spec.noise, spec.rate, spec.method, spec.seed)
+    run = (record.run_id, inert(spec.dataset), spec.noise, spec.rate, spec.method, spec.seed)
     epochs = zip_longest(*(record.curves.get(name, []) for name in CURVES))
     return ((*run, epoch, *values) for epoch, values in enumerate(epochs, 1))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dat_bench.errors import UsageError
+from dat_bench.training.pretrained import build_pretrained, pretrained
 from dat_bench.training.resnets import resnet
 
 Shape = tuple[int, ...]
@@ -85,12 +86,13 @@ BACKBONES = {
 
 
 def backbone_named(name: str) -> Backbone:
-    if name in BACKBONES:
-        return BACKBONES[name]
-    from dat_bench.training.pretrained import pretrained  # It imports timm, an extra.
+    return BACKBONES[name] if name in BACKBONES else _pretrained(name)
 
-    model = pretrained(name)
-    return Backbone(model.build, model.features, name, smallest_side=4, heavy=True)
+
+@cache
+def _pretrained(name: str) -> Backbone:
+    build = partial(build_pretrained, name)
+    return Backbone(build, pretrained(name).features, name, smallest_side=4, heavy=True)
 
 
 def build_head(kind: str, features: int, num_classes: int) -> nn.Module:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from dat_bench.training.augment import crop_and_flip, distort
 
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
 _USUAL_VALUES = 64 * 64 * 3  # Larger samples are scored in smaller pieces.
 

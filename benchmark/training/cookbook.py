@@ -1,5 +1,6 @@
 """The recipes that can be asked for by name: each data set's default, and papers' own."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +13,22 @@ class NamedRecipe:
     summary: str
     # Settings that suit it, such as a paper's own, by method.
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Its epochs and batch size follow the size of the data.
+    sized: bool = False
+
+    def sized_for(self, samples: int) -> Recipe:
+        """Few samples need small batches to get enough steps; many need few epochs."""
+        epochs = self.recipe.epochs * min(1, math.sqrt(20_000 / samples))
+        batch_size = 32 if samples < 2000 else self.recipe.batch_size
+        batch_size *= 4 if samples > 200_000 else 1
+        return self.recipe.model_copy(
+            update={"epochs": max(3, round(epochs)), "batch_size": batch_size}
+        )
 
 
 _CIFAR: dict[str, Any] = {"augment": True, "normalise": True}
 _SGD: dict[str, Any] = {"optimizer": "sgd", "lr": 0.02, "weight_decay": 5e-4}
+_RESNET18 = "timm:resnet18.a1_in1k"
 _TEN_EPOCH_RAMP = {"ramp": 10 / 200}
 
 
@@ -52,6 +65,23 @@ RECIPES = {
         "default for CIFAR",
         # Chosen on noisy validation. With DAT's own default, SGD barely learns photographs.
         {"dat": {"beta": 0.5}, "dat-clean": {"beta": 0.5}},
+    ),
+    "table": NamedRecipe(Recipe(backbone="mlp", epochs=30), "default for your tables", sized=True),
+    "images": NamedRecipe(
+        Recipe(backbone="small-cnn", epochs=30, normalise=True),
+        "default for your images",
+        sized=True,
+    ),
+    "frozen": NamedRecipe(
+        Recipe(backbone=_RESNET18, frozen=True, epochs=20, normalise=True),
+        "default with --frozen",
+        sized=True,
+    ),
+    "fine-tune": NamedRecipe(
+        Recipe(
+            backbone=_RESNET18, epochs=10, batch_size=32, lr=3e-4, schedule="cosine", augment=True
+        ),
+        "default for a pretrained backbone",
     ),
     "dat-paper": _dat_authors("the DAT authors' recipe", alpha=0.005, beta=5),
     "dat-mnist": _dat_authors("their MNIST example script", alpha=0.18, beta=60, **_AS_SCRIPTED),

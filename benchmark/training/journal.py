@@ -67,7 +67,8 @@ class Journal:
     def offer(self, loss: float, task: "TrainingTask") -> None:
         """Remember the networks if `loss` is the lowest so far."""
         if loss < self.entries.get(self._best, {}).get("loss", math.inf):
-            self.entries[self._best] = {"loss": loss, "state": capture(task.modules)}
+            state = capture(task.modules)
+            self.entries[self._best] = {"loss": loss, "state": state, "at": time.perf_counter()}
 
     def return_to_best(self, task: "TrainingTask") -> None:
         if self._best in self.entries:

@@ -31,3 +31,16 @@ class Bfloat16Network(Network):
         if isinstance(body, Bfloat16Module) and isinstance(head, Bfloat16Module):
             return _in_bfloat16(inputs, body.inner, head.inner)
         return head(body(inputs))  # The method put in a part of its own.
+
+
+def at_precision(module: nn.Module, dtype: torch.dtype) -> nn.Module:
+    module.to(memory_format=torch.channels_last)
+    return Bfloat16Module(module) if dtype == torch.bfloat16 else module
+
+
+def unwrapped(module: nn.Module) -> nn.Module:
+    return module.inner if isinstance(module, Bfloat16Module) else module
+
+
+def joined(body: nn.Module, head: nn.Module) -> Network:
+    return (Bfloat16Network if isinstance(body, Bfloat16Module) else Network)(body, head)

@@ -12,17 +12,17 @@ from torch import Tensor
 from dat_bench.data.dataset import Dataset, Integers
 from dat_bench.data.labelling import Labelling, label
 from dat_bench.data.noise import count_pairs
+from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest, random_stream, torch_seed
 from dat_bench.methods import Method
-from dat_bench.training.batches import Samples, Scaling, as_tensor
+from dat_bench.training.batches import DTYPES, Samples, Scaling, as_tensor
 from dat_bench.training.graphs import GraphExecutor
 from dat_bench.training.journal import Journal
 from dat_bench.training.loop import eagerly, fit
-from dat_bench.training.scoring import Scorer, detection
+from dat_bench.training.scoring import Scorer, doubt, ranking_skill
 from dat_bench.training.spec import RunSpec
 from dat_bench.training.task import TrainingTask
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # Enough to measure memorisation to about a point, and channel statistics far closer.
 _PROBE_SIZE = 2000
 # Of a card's memory. Up to four workers each hold a copy, beside their networks.
@@ -55,7 +55,7 @@ class Run:
 
     def detection(self) -> dict[str, float]:
         wrong = self.task.labels.cpu().numpy() != self.true_labels
-        return detection(self.method.predictors(), self.task.samples, wrong)
+        return ranking_skill(wrong, doubt(self.method.predictors(), self.task.samples))
 
 
 def fits_on(device: torch.device, dataset: Dataset) -> bool:
@@ -92,6 +92,8 @@ def set_up(
     shuffled = random_stream(spec.seed, "probe").permutation(split.train)
     wrong = shuffled[given[shuffled] != true[shuffled]]
 
+    if spec.execution == "graph" and not fits_on(device, dataset):
+        raise UsageError(f"{dataset.name} streams to the card, so it needs --execution eager.")
     train_inputs, test_inputs = _resident(dataset, device)
     probe = train_inputs[torch.from_numpy(shuffled[: _PROBE_SIZE * spec.recipe.normalise])]
     probe = probe.to(device)
@@ -123,7 +125,7 @@ def set_up(
         mislabelled=samples(wrong[:_PROBE_SIZE], given),
     )
     classes, measurable = dataset.num_classes, dataset.knows_truth or len(wrong)
-    facts = {
+    facts: dict[str, Any] = {
         "actual_rate": round(len(wrong) / len(split.train), 6) if measurable else None,
         "classes": labelling.num_classes,
         "n_train": len(split.train),

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dat_bench.methods import Predictor
@@ -22,7 +24,7 @@ def outputs(functions: Sequence[Predictor], samples: Samples) -> Tensor:
     return torch.cat(pieces, dim=1)
 
 
-def _finite_logits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:
+def finite_logits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:
     logits = outputs(predictors, samples)
     if not logits.isfinite().all():
         raise Diverged("predictions are not finite")
@@ -31,7 +33,7 @@ def _finite_logits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:
 
 def _hits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:
     """For each sample, the share of the predictors that agree with its label."""
-    return (_finite_logits(predictors, samples).argmax(2) == samples.labels).double().mean(0).cpu()
+    return (finite_logits(predictors, samples).argmax(2) == samples.labels).double().mean(0).cpu()
 
 
 def _percent(shares: Tensor) -> float:
@@ -43,17 +45,21 @@ def accuracy(predictors: Sequence[Predictor], samples: Samples) -> float | None:
     return _percent(_hits(predictors, samples)) if len(samples) else None
 
 
-def detection(predictors: Sequence[Predictor], samples: Samples, wrong: Any) -> dict[str, float]:
-    """How well a low probability of the given label singles out the `wrong` ones, in percent."""
+def ranking_skill(wrong: NDArray[np.bool_], doubt: NDArray[Any]) -> dict[str, float]:
+    """How well `doubt` singles out the wrong labels, in percent, if there are both kinds."""
     if wrong.all() or not wrong.any():
         return {}
     from sklearn.metrics import average_precision_score, roc_auc_score  # Slow to import.
 
-    logits, given = _finite_logits(predictors, samples).mean(0), samples.labels[:, None]
-    # Log-odds, since the probabilities of a network that has memorised all round to 1.
-    doubt = logits.scatter(1, given, -torch.inf).logsumexp(1) - logits.gather(1, given)[:, 0]
     measures = {"auroc": roc_auc_score, "ap": average_precision_score}
-    return {name: round(100 * f(wrong, doubt.cpu().numpy()), 4) for name, f in measures.items()}
+    return {name: round(100 * float(each(wrong, doubt)), 4) for name, each in measures.items()}
+
+
+def doubt(predictors: Sequence[Predictor], samples: Samples) -> NDArray[Any]:
+    """Log-odds against each label, since a memorising network's probabilities all round to 1."""
+    logits, given = finite_logits(predictors, samples).mean(0), samples.labels[:, None]
+    others = logits.scatter(1, given, -torch.inf).logsumexp(1)
+    return (others - logits.gather(1, given)[:, 0]).cpu().numpy()
 
 
 @dataclass(frozen=True)

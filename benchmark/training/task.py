@@ -16,7 +16,7 @@ from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
 from dat_bench.training.journal import Journal
 from dat_bench.training.loop import Executor, fit
 from dat_bench.training.optimizer import Optimizer
-from dat_bench.training.precision import Bfloat16Module, Bfloat16Network
+from dat_bench.training.precision import at_precision, joined
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.scoring import outputs
 
@@ -76,7 +76,7 @@ class TrainingTask:
     def network(self) -> Network:
         shape = tuple(self.samples.inputs(slice(1)).shape[1:])
         body = self._create(partial(self._backbone.build, shape))
-        return (Bfloat16Network if isinstance(body, Bfloat16Module) else Network)(body, self.head())
+        return joined(body, self.head())
 
     def head(self) -> nn.Module:
         features = self._backbone.features
@@ -91,8 +91,7 @@ class TrainingTask:
         return module
 
     def _prepare(self, module: nn.Module) -> nn.Module:
-        module.to(memory_format=torch.channels_last)
-        return Bfloat16Module(module) if self.samples.scaling.dtype == torch.bfloat16 else module
+        return at_precision(module, self.samples.scaling.dtype)
 
     def batches(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         batches = self._pass(self.samples, among, size or self.batch_size, self._main_order)

@@ -1,0 +1,1 @@
+"""Finding the wrong labels in the user's data."""

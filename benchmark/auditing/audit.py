@@ -1,0 +1,131 @@
+"""Rank the samples of a data set by how likely their labels are wrong."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dat_bench.auditing.gallery import gallery
+from dat_bench.auditing.opinions import Opinions, cross_validate
+from dat_bench.auditing.verdicts import Verdicts, judge
+from dat_bench.errors import UsageError
+from dat_bench.inputs.collection import some
+from dat_bench.runner.single import Single, plan_single
+from dat_bench.store.files import replacing, writable_folder, write_table
+from dat_bench.training.scoring import ranking_skill
+
+_FILES = ("suspects.csv", "transition.csv", "summary.json", "gallery.html")
+# Below this agreement with the labels, the networks' own errors are a large part of the doubt.
+_WEAK_AGREEMENT = 0.75
+
+
+@dataclass(frozen=True)
+class Audit:
+    # Every sample, the most suspect first.
+    suspects: pd.DataFrame
+    noise_rate: float
+    # Rows are true classes, and columns given labels.
+    transition: pd.DataFrame
+    remarks: list[str]
+    files: list[Path]
+
+
+def audit(
+    data: Any, out: str | Path | None = None, *, seed: int = 0, quiet: bool = False, **options: Any
+) -> Audit:
+    """`options` are the flags of `dat-bench audit`, with underscores. No `out`, no files."""
+    files = [] if out is None else _free_files(Path(out).expanduser())
+    single = plan_single(data, "ce", seed, {"val_fraction": 0} | options)
+    if files:
+        writable_folder(files[0].parent, "the audit")
+    opinions = cross_validate(single, quiet)
+    verdicts = judge(opinions.probabilities, opinions.labels)
+    samples, classes = single.origin.train, np.array(single.classes, object)
+    columns = {
+        "id": samples.ids,
+        "label": classes[opinions.labels],
+        "suggested_label": classes[verdicts.suggestions],
+        "score": verdicts.scores.round(8),
+        "flagged": verdicts.flagged,
+    }
+    suspects = pd.DataFrame(columns).iloc[np.argsort(-verdicts.scores, kind="stable")]
+    transition = pd.DataFrame(verdicts.transition.round(6), single.classes, single.classes)
+    truth = _against_truth(single, opinions, verdicts)
+    remarks = _remarks(single, opinions, verdicts, truth)
+    if files:
+        suspects_file, transition_file, summary_file, gallery_file = files
+        write_table(suspects_file, suspects.columns, suspects.itertuples(index=False, name=None))
+        write_table(transition_file, ["true class", *classes], transition.itertuples(name=None))
+        summary = {
+            "noise_rate": round(verdicts.noise_rate, 6),
+            "samples": len(suspects),
+            "flagged": int(verdicts.flagged.sum()),
+            "training_seconds": round(opinions.seconds, 2),
+            **truth,
+            "suspects_sha256": _checksum(suspects_file),
+        }
+        page = gallery(samples, suspects, transition, rate=verdicts.noise_rate, remarks=remarks)
+        for path, text in {summary_file: json.dumps(summary, indent=2), gallery_file: page}.items():
+            with replacing(path) as file:
+                file.write(text + "\n")
+    return Audit(suspects.reset_index(drop=True), verdicts.noise_rate, transition, remarks, files)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _free_files(folder: Path) -> list[Path]:
+    """An earlier audit may be replaced, unless someone has since worked on its list."""
+    files = [folder / each for each in _FILES]
+    suspects, _, summary, _ = files
+    written = summary.read_bytes() if summary.is_file() else b""
+    for file in (each for each in files if each.exists()):
+        if (_checksum(file) if file == suspects else "suspects_sha256").encode() not in written:
+            raise UsageError(
+                f"{file} was edited, or is no audit's. It stays: choose another --out."
+            )
+    return files
+
+
+def _against_truth(single: Single, opinions: Opinions, verdicts: Verdicts) -> dict[str, float]:
+    dataset = single.material.dataset
+    if not dataset.knows_truth:
+        return {}
+    wrong = opinions.labels != dataset.truth
+    return {"true_noise_rate": round(float(wrong.mean()), 6)} | ranking_skill(
+        wrong, verdicts.scores
+    )
+
+
+def _remarks(
+    single: Single, opinions: Opinions, verdicts: Verdicts, truth: dict[str, float]
+) -> list[str]:
+    remarks = []
+    if truth:
+        remarks.append(f"By the true labels, {truth['true_noise_rate']:.1%} are wrong.")
+    if "ap" in truth:
+        remarks[-1] += (
+            f" The ranking has average precision {truth['ap']:.1f}% and AUROC {truth['auroc']:.1f}%."
+        )
+    if (agreement := np.mean(verdicts.suggestions == opinions.labels)) < _WEAK_AGREEMENT:
+        scratch = (
+            single.origin.train.kind == "images" and "timm:" not in single.job.spec.recipe.backbone
+        )
+        remarks.append(
+            f"The networks agree with only {agreement:.0%} of the labels. If the classes are hard "
+            "to tell apart, their own errors inflate the estimate."
+            + " On photographs, --frozen does far better."
+            * scratch
+        )
+    if unlearned := sorted({*opinions.labels.tolist()} - {*verdicts.suggestions.tolist()}):
+        names = some([single.classes[each] for each in unlearned])
+        remarks.append(
+            f"No sample is predicted as {names}, so doubt about those labels means little."
+        )
+    return remarks

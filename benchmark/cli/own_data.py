@@ -1,0 +1,103 @@
+"""`dat-bench audit`, `train` and `predict`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dat_bench.cli import options
+from dat_bench.cli.options import given
+from dat_bench.errors import UsageError
+
+_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+_noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try the command out.")
+
+
+@click.command("audit")
+@click.argument("data")
+@click.option("--out", default="audit", show_default=True, metavar="DIR")
+@options.column_options
+@options.recipe_option
+@options.network_options
+@_noise
+@_seed
+@options.jobs_option
+@options.machine_options
+def audit_command(data: str, out: str, **flags: Any) -> None:
+    """Rank the samples of DATA by how likely their labels are wrong. DATA is never changed."""
+    from dat_bench.auditing.audit import audit
+
+    found = audit(data, out, **given(flags))
+    flagged, count = int(found.suspects["flagged"].sum()), len(found.suspects)
+    click.echo(f"Estimated noise rate: {found.noise_rate:.1%}. Flagged: {flagged:,} of {count:,}.")
+    for line in found.remarks:
+        click.echo(line)
+    click.echo("\n  ".join(["Wrote:", *map(str, found.files)]))
+
+
+@click.command("train")
+@click.argument("data")
+@click.option("--method", default="gce", show_default=True, metavar="NAME")
+@click.option("--out", required=True, metavar="MODEL", help="The file to write.")
+@options.test_option
+@options.column_options
+@options.split_options
+@options.recipe_option
+@options.network_options
+@_noise
+@_seed
+@options.machine_options
+def train_command(data: str, out: str, **flags: Any) -> None:
+    """Train one method on DATA, and save the epoch that is best on noisy validation labels."""
+    from dat_bench.models.train import train
+
+    trained = train(data, out, **given(flags))
+    click.echo(f"Saved epoch {trained.epoch} of {trained.epochs} as {trained.path}.")
+    if trained.val_acc is not None:
+        click.echo(f"Agreement with held-out noisy labels: {trained.val_acc:.2f}%.")
+    if trained.test_acc is not None:
+        click.echo(
+            f"Test accuracy: {trained.test_acc:.2f}% (balanced: {trained.balanced_acc:.2f}%)."
+        )
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("data")
+@click.option("--out", metavar="FILE.csv", help="[default: standard output]")
+@options.label_option
+@options.machine_options
+def predict_command(model: str, data: str, out: str | None, **flags: Any) -> None:
+    """Write MODEL's labels and probabilities for DATA as CSV."""
+    from dat_bench.models.predict import predict
+    from dat_bench.store.files import writable_folder, write_rows, write_table
+
+    path = Path(out).expanduser() if out else None
+    if path:
+        _check_replaceable(path)
+        writable_folder(path.parent, "the predictions")
+    frame = predict(model, data, **given(flags))
+    rounded = frame.astype(dict.fromkeys(frame.columns[2:], float)).round(6)
+    rows = rounded.itertuples(index=False, name=None)
+    if path:
+        write_table(path, frame.columns, rows)
+        click.echo(f"Wrote {len(frame):,} predictions to {path}.", err=True)
+    else:
+        write_rows(sys.stdout, frame.columns, rows)
+    if about := frame.attrs:
+        unknown = f", of which {about['unknown']:,} name no class of the model" * bool(
+            about["unknown"]
+        )
+        click.echo(
+            f"Accuracy on its {about['labelled']:,} labels{unknown}: {about['accuracy']:.2f}%.",
+            err=True,
+        )
+
+
+def _check_replaceable(path: Path) -> None:
+    """A slip of the hand must not overwrite the data, or the model."""
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not file.read(100).startswith(b"id,label,confidence,"):
+                raise UsageError(f"{path} exists and holds no predictions. Choose another --out.")

@@ -1,0 +1,1 @@
+"""Runs on Dask workers. Each hosts the same worker processes that a local command starts."""

@@ -1,0 +1,1 @@
+"""The user's own data: files, folders and Python objects, as checked arrays."""

@@ -1,0 +1,36 @@
+"""How the user says what their data's parts are, and the parsing of lists in options."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def words(value: Any) -> list[Any]:
+    """`"a, b"` and `["a", "b"]` mean the same."""
+    parts = [each.split(",") if isinstance(each, str) else [each] for each in listed(value)]
+    found = [word.strip() if isinstance(word, str) else word for part in parts for word in part]
+    return [word for word in found if word != ""]
+
+
+def data_sets(value: Any) -> list[Any]:
+    """Names and paths, and Python objects. A tuple of anything but those is (inputs, labels)."""
+    names = isinstance(value, tuple) and all(isinstance(each, str | Path) for each in value)
+    found = []
+    for each in value if names or isinstance(value, list) else [value]:
+        # A path may hold a comma.
+        found += words(each) if isinstance(each, str) and not Path(each).exists() else [each]
+    return found
+
+
+class DataOptions(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+    test: Any = None
+    label_column: str | None = None
+    true_label_column: str | None = None
+    ignore_columns: Annotated[list[str], BeforeValidator(words)] = []
+    corrections: Path | None = None

@@ -1,0 +1,1 @@
+"""Trained models that the user keeps: `train`, `predict` and their file."""

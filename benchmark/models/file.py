@@ -1,0 +1,82 @@
+"""The model file: safetensors, with a JSON description in its header. Nothing is pickled."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from dat_bench.errors import UsageError
+from dat_bench.inputs.preprocessing import Preprocessing
+from dat_bench.training.pretrained import Architecture
+from dat_bench.training.spec import Precision
+
+MODEL_FORMAT = 1
+_KEY, _CHECKSUM = "dat-bench", "sha256"
+
+
+class Description(BaseModel, frozen=True):
+    format: int = MODEL_FORMAT
+    classes: list[str]
+    preprocessing: Preprocessing
+    # One stored sample, as the first network sees it.
+    input_shape: tuple[int, ...]
+    # The model's logits are the mean of this many networks'.
+    networks: int
+    backbone: str
+    features: int
+    head: str
+    # Of a pretrained backbone, or with `frozen` of the extractor in front of `backbone`.
+    architecture: Architecture | None
+    frozen: bool
+    precision: Precision
+    # The columns in which training found its labels, where the user named them.
+    label_column: str | None = None
+    true_label_column: str | None = None
+    # For the reader: how it was trained, and its scores.
+    training: dict[str, Any]
+
+
+def _checksum(text: str, tensors: dict[str, Tensor]) -> str:
+    found = hashlib.sha256(text.encode())
+    for name in sorted(tensors):
+        found.update(tensors[name].numpy().tobytes())
+    return found.hexdigest()
+
+
+def model_bytes(description: Description, tensors: dict[str, Tensor]) -> bytes:
+    plain = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
+    text = description.model_dump_json()
+    return safetensors.torch.save(plain, {_KEY: text, _CHECKSUM: _checksum(text, plain)})
+
+
+def is_model(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return _KEY in (file.metadata() or {})
+    except (SafetensorError, OSError):
+        return False
+
+
+def read_model(path: Path) -> tuple[Description, dict[str, Tensor]]:
+    if not path.is_file():
+        raise UsageError(f"There is no model file {path}.")
+    damaged = UsageError(f"{path} is damaged, or is no file of `dat-bench train`.")
+    try:
+        with safe_open(path, "pt") as file:
+            header = file.metadata() or {}
+            if (found := json.loads(header[_KEY])["format"]) > MODEL_FORMAT:
+                raise UsageError(
+                    f"{path} has model format {found}, and this dat-bench reads up to "
+                    f"{MODEL_FORMAT}. Upgrade dat-bench."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(header[_KEY], tensors) != header[_CHECKSUM]:
+            raise damaged
+        return Description.model_validate_json(header[_KEY]), tensors
+    except (SafetensorError, ValidationError, json.JSONDecodeError, KeyError, TypeError):
+        raise damaged from None

@@ -1,0 +1,72 @@
+"""Signals, and child processes that leave Ctrl-C to their parent and never outlive it."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_WATCH_SECONDS = 0.1
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended the work, in good order."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(signal.Signals(number).name)
+        self.number = number
+
+
+@contextmanager
+def stops_deferred() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM only join the list, and raise Stopped at the end. A second is at once."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if number in received and number == signal.SIGINT:
+            raise Stopped(number)
+        received.append(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    before = {
+        each: signal.signal(each, note) for each in (signal.SIGINT, signal.SIGTERM) if in_main
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if received:
+        raise Stopped(received[0])
+
+
+@contextmanager
+def interrupts_held() -> Iterator[None]:
+    """A process started meanwhile inherits the mask, so Ctrl-C cannot break into its imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def follow_parent(
+    parent: int, dismissed: Callable[[], bool] = bool, farewell: Callable[[], object] = bool
+) -> None:
+    """End this process when its parent has gone or it is `dismissed`, after its `farewell`."""
+
+    def watch() -> None:
+        while os.getppid() == parent and not dismissed():
+            time.sleep(_WATCH_SECONDS)
+        try:
+            farewell()
+        finally:
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,86 @@
+"""Mean ranks over noise settings and data sets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dat_bench.report.cells import cell_statistics
+from dat_bench.report.comparisons import Comparison
+from dat_bench.report.measures import Measure
+from dat_bench.report.statistics import LEVEL, mean_ranks
+from dat_bench.report.table import Table
+
+_FEWEST_METHODS, _FEWEST_SETTINGS = 3, 2
+
+
+@dataclass(frozen=True)
+class Ranking:
+    title: str
+    slug: str
+    rule: Measure
+    settings: int
+    # Best first.
+    ranks: "pd.Series[float]"
+    p: float
+    critical: float
+    left_out: list[str]
+
+    @property
+    def verdict(self) -> str:
+        if self.p > LEVEL:
+            return f"Friedman's test finds no difference (p = {self.p:.2g})"
+        return (
+            f"ranks over {self.critical:.1f} apart differ (Friedman p = {self.p:.2g}; Nemenyi, 5%)"
+        )
+
+    def groups(self) -> list[tuple[float, float]]:
+        """The longest spans of ranks that cannot be told apart."""
+        ranks, spans = self.ranks.tolist(), {}
+        for low in reversed(ranks):
+            reach = self.critical if self.p <= LEVEL else len(ranks)
+            spans[max(each for each in ranks if each - low <= reach)] = low
+        return sorted((low, high) for high, low in spans.items() if high > low)
+
+
+def rankings(comparisons: list[Comparison], rule: Measure) -> Iterator[Ranking]:
+    """One for each comparison, and one over all that have the same methods in the main."""
+    means = [cell_statistics(each, rule.column)["mean"].unstack("label") for each in comparisons]
+    tables = [each.set_axis(each.columns.astype(str), axis=1).dropna(how="all") for each in means]
+    scopes = [
+        (each.title, each.slug, table) for each, table in zip(comparisons, tables, strict=True)
+    ]
+    # A data set counts once, by its widest comparison, and only beside others of like width.
+    widest = max(table.shape[1] for table in tables)
+    by_data = {
+        each.runs["dataset"].iloc[0]: table
+        for each, table in sorted(zip(comparisons, tables, strict=True), key=lambda e: e[1].size)
+        if 2 * table.shape[1] > widest
+    }
+    if len(by_data) > 1:
+        scopes.append(
+            (", ".join(sorted(by_data)) + " together", "all", pd.concat(by_data.values()))
+        )
+    for title, slug, table in scopes:
+        whole = table.dropna(axis=1)
+        if whole.shape[1] >= _FEWEST_METHODS and len(whole) >= _FEWEST_SETTINGS:
+            found = mean_ranks(whole.to_numpy(float))
+            ranks = pd.Series(found.mean, whole.columns).sort_values(kind="stable")
+            left_out = [each for each in table.columns if each not in whole.columns]
+            yield Ranking(title, slug, rule, len(whole), ranks, found.p, found.critical, left_out)
+
+
+def rank_table(alike: list[Ranking]) -> Table:
+    """Rankings of one scope, a column for each rule."""
+    first = alike[0]
+    rows = [
+        [str(label), *(f"{each.ranks.get(label, float('nan')):.1f}" for each in alike)]
+        for label in first.ranks.index
+    ]
+    notes = [f'Rule "{each.rule.name}": {each.verdict}.' for each in alike]
+    if first.left_out:
+        notes.append(
+            f"Not ranked, for lack of a result in every setting: {', '.join(first.left_out)}."
+        )
+    heading = f"Mean rank over {first.settings} settings; 1 is best"
+    return Table(first.title, heading, ["method", *(each.rule.name for each in alike)], rows, notes)

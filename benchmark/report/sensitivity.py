@@ -1,0 +1,134 @@
+"""What the trials of tuning show. They are no results, and stay out of every accuracy table."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from dat_bench.report.cells import MISSING
+from dat_bench.report.comparisons import Comparison, comparisons_of
+from dat_bench.report.table import Table
+from dat_bench.store.frames import runs_frame
+from dat_bench.store.record import Record
+from dat_bench.store.rows import as_words, run_row
+from dat_bench.tuning.choice import COARSEST, Choice, Study, studies_of
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: str
+    condition: str
+    study: Study
+    choice: Choice
+
+    @property
+    def chosen_settings(self) -> dict[str, Any]:
+        """Where the chosen trial departs from the first."""
+        first, chosen = (self._values(each) for each in (self.study.trials[0], self.choice.trial))
+        return {name: value for name, value in chosen.items() if first.get(name) != value}
+
+    def _values(self, trial: int) -> dict[str, Any]:
+        spec = (self.study.records(trial) or list(self.study.runs.values()))[0].spec
+        tuned = spec.tuning.recipe if spec.tuning else ()
+        return spec.settings | {f"recipe.{name}": spec.recipe[name] for name in tuned}
+
+    @property
+    def peeking_gain(self) -> float | None:
+        """In points, had the trial been chosen by its test accuracy."""
+        tested = {
+            trial: fmean(run_row(each)["acc_last"] for each in self.study.records(trial))
+            for trial in self.choice.scores
+        }
+        return max(tested.values()) - tested[self.choice.trial] if tested else None
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    comparison: Comparison
+    outcomes: list[Outcome]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            "Scores are agreement with noisy validation labels (%), over the last quarter of "
+            "epochs and all trial seeds. Another trial replaces the default only if it leads by "
+            "more than one standard error."
+        ]
+        for condition in self.comparison.conditions:
+            choices = [
+                e.choice for e in self.outcomes if e.condition == condition and e.choice.scores
+            ]
+            if coarse := [each.clean_error for each in choices if each.too_small]:
+                least = min(coarse)
+                size = (
+                    f"{least:.0f} points of clean accuracy or more"
+                    if math.isfinite(least)
+                    else "more than the lead over chance"
+                )
+                notes.append(
+                    f"{condition}: the validation split is too small to choose by, for "
+                    f"{len(coarse)} of {len(choices)} methods. One standard error is {size}, where "
+                    f"{COARSEST:.0f} would do. Raise --val-fraction or --seeds."
+                )
+        if not all(each.study.is_whole for each in self.outcomes):
+            notes.append("Some trials have not run yet.")
+        return notes + self.comparison.legend()
+
+    def table(self, peek: bool) -> Table:
+        def figure(value: float | None) -> str:
+            return MISSING if value is None or math.isinf(value) else f"{value:.1f}"
+
+        rows = []
+        for each in self.outcomes:
+            choice, trials = each.choice, len(each.study.trials)
+            scores, failed = choice.scores, trials - len(choice.scores)
+            span = f"{min(scores.values()):.1f}–{max(scores.values()):.1f}" if scores else MISSING
+            rows.append(
+                [
+                    each.condition,
+                    each.label,
+                    as_words(each.chosen_settings) or "the defaults",
+                    f"{trials}{f' ({failed} failed)' if failed else ''}",
+                    *map(figure, (scores.get(0), scores.get(choice.trial))),
+                    span,
+                    figure(choice.error),
+                    *[figure(each.peeking_gain)] * peek,
+                ]
+            )
+        header = ["noise", "method", "chosen", "trials", "default", "choice", "range", "error"]
+        peeking = (
+            "peeking: the points that choosing the trial by its test accuracy would have added. "
+            "It plays no part in any choice."
+        )
+        heading = "Tuning: each method's choice, and its sensitivity to its settings"
+        notes = self.notes + [peeking] * peek
+        return Table(self.comparison.title, heading, header + ["peeking"] * peek, rows, notes, 3)
+
+    def choice_rows(self) -> Iterator[dict[str, Any]]:
+        for each in self.outcomes:
+            choice = each.choice
+            row = run_row((each.study.records(choice.trial) or [*each.study.runs.values()])[0])
+            yield {name: row[name] for name in ("dataset", "noise", "rate", "method", "trial")} | {
+                **{name: row[name] for name in ("settings", "lr", "weight_decay", "comparison")},
+                "trials": len(each.study.trials),
+                "noisy_val": choice.scores.get(choice.trial),
+                "default_noisy_val": choice.scores.get(0),
+                "standard_error": round(choice.error, 4),
+                "too_small": choice.too_small,
+            }
+
+
+def sensitivities(records: Iterable[Record]) -> list[Sensitivity]:
+    # One record stands for each study, and gives it a table, a row and a column.
+    studies = {study.runs[min(study.runs)].run_id: study for study in studies_of(records).values()}
+    heads = runs_frame(study.runs[min(study.runs)] for study in studies.values())
+    found = []
+    for comparison in comparisons_of(heads):
+        rows = comparison.runs.sort_values(["condition", "label"])[["label", "condition", "run_id"]]
+        outcomes = [
+            Outcome(label, condition, studies[run_id], studies[run_id].choice())
+            for label, condition, run_id in rows.itertuples(index=False)
+        ]
+        found.append(Sensitivity(comparison, outcomes))
+    return found

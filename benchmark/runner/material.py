@@ -1,0 +1,113 @@
+"""A data set as one recipe needs it: decoded, split, and perhaps turned into frozen features."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.sources import data_folder
+from dat_bench.errors import UsageError
+from dat_bench.hashing import array_digest, digest
+from dat_bench.inputs.cache import Inputs, cached
+from dat_bench.inputs.options import DataOptions
+from dat_bench.inputs.origins import Origin, View, open_origin
+from dat_bench.inputs.pixels import Framing
+from dat_bench.inputs.preprocessing import Preprocessing
+from dat_bench.training.backbones import backbone_named, check_fit
+from dat_bench.training.features import extracted
+from dat_bench.training.pretrained import pretrained
+from dat_bench.training.recipes import PRETRAINED, Recipe
+from dat_bench.training.spec import Precision
+
+# For networks that train from scratch, whose cost grows with the pixels.
+DEFAULT_SIDE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """With `images`, the inputs of `dataset` give only their shape until a worker extracts them."""
+
+    dataset: Dataset
+    preprocessing: Preprocessing
+    images: tuple[Inputs, Inputs] | None = None
+    extractor: str = ""
+
+    def ready(
+        self, device: torch.device, precision: Precision, progress: Callable[[float], None]
+    ) -> Dataset:
+        if self.images is None:
+            return self.dataset
+        whole = {each.digest: len(each.array) for each in self.images}
+        done = 0
+
+        def features(images: Inputs) -> NDArray[Any]:
+            def pieces() -> Iterator[tuple[NDArray[Any], bytes]]:
+                nonlocal done
+                progress(max(done, 1) / sum(whole.values()))
+                body = backbone_named(self.extractor).build(_shape(images))
+                for piece in extracted(body, images.array, device, precision):
+                    yield piece, b""
+                    done += len(piece)
+                    progress(done / sum(whole.values()))
+
+            weights = pretrained(self.extractor).weights_digest
+            slot = digest([images.digest, self.extractor, weights, precision, device.type])
+            shape = (len(images.array), *self.dataset.input_shape)
+            return replace(cached(slot, "features", shape, "f4", pieces), rows=images.rows).chosen()
+
+        train, test = map(features, self.images)
+        return replace(self.dataset, train_inputs=train, test_inputs=test)
+
+
+def _shape(images: Inputs) -> tuple[int, ...]:
+    *sides, channels = images.array.shape[1:]
+    return (channels, *sides)
+
+
+def view_for(recipe: Recipe, hold_out: bool) -> View:
+    if recipe.backbone.startswith(PRETRAINED):
+        wanted = pretrained(recipe.extractor).architecture
+        framing = Framing(wanted.scale, wanted.scale, 3, wanted.crop, wanted.filter)
+        return View(framing, False, hold_out)
+    side = recipe.image_size or DEFAULT_SIDE
+    return View(Framing(side, side), bool(recipe.image_size), hold_out)
+
+
+def material_of(origin: Origin, recipe: Recipe, hold_out: bool = True) -> Material:
+    parts = origin.parts(view_for(recipe, hold_out))
+    dataset, train, test = parts.dataset, parts.train, parts.test
+    check_fit(recipe.extractor, dataset.name, _shape(train))
+    if recipe.backbone.startswith(PRETRAINED):
+        if train.array.dtype != np.uint8 and not 0 <= train.array.min() <= train.array.max() <= 1:
+            raise UsageError(
+                f"A pretrained model needs the pixels of {dataset.name} as uint8, or from 0 to 1."
+            )
+    elif recipe.image_size and _shape(train)[1:] != (recipe.image_size,) * 2:
+        raise UsageError("--image-size is for image files, and for pretrained backbones.")
+
+    if recipe.frozen:
+        train, test = (replace(e, digest=e.digest or array_digest(e.array)) for e in (train, test))
+    made = digest([train.chosen_digest, test.chosen_digest]) if train.digest else ""
+    if not recipe.frozen:
+        if origin.own:
+            inputs = {"train_inputs": train.chosen(), "test_inputs": test.chosen()}
+            dataset = replace(dataset, **inputs, inputs_digest=made)  # type: ignore[arg-type]
+        return Material(dataset, parts.preprocessing)
+    one = np.zeros((1, backbone_named(recipe.extractor).features), np.float32)
+    made = digest([made, recipe.extractor, pretrained(recipe.extractor).weights_digest])
+    dataset = replace(dataset, train_inputs=one, test_inputs=one, inputs_digest=made)
+    return Material(dataset, parts.preprocessing, (train, test), recipe.extractor)
+
+
+def reopened(name: str, source: dict[str, Any], recipe: Recipe, data_dir: Path | None) -> Material:
+    """The data of a job or a stored run, from its name and the options that it came by."""
+    if None in source.values():
+        raise UsageError(f"The data set {name} came from Python objects, not from files.")
+    options = DataOptions(**{k: v for k, v in source.items() if k in DataOptions.model_fields})
+    origin = open_origin(source.get("datasets", name), data_folder(data_dir), options)
+    return material_of(origin, recipe)

@@ -1,0 +1,132 @@
+"""What commands are doing in a results folder: the runs that they hold, and those they plan."""
+
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from dat_bench.hashing import digest
+from dat_bench.store.files import remove_drafts, replacing
+
+_REPORT_SECONDS = 3
+_ROOM_BYTES, _ROOM_BYTES_AN_EPOCH = 100_000, 60
+
+
+class Progress(BaseModel):
+    host: str = ""
+    share: float = 0
+    # The share and the seconds of this sitting, since a run may have been resumed.
+    gained: float = 0
+    seconds: float = 0
+
+
+class Claim:
+    """The right to do one run. It is a lock, so it ends with its process however that ends."""
+
+    def __init__(self, folder: Path, run_id: str) -> None:
+        self._stem = folder / "running" / run_id
+        self._lock = FileLock(self._file("lock"), timeout=0)
+        self.checkpoint = checkpoint_file(folder, run_id)
+        self._reported = time.monotonic()
+        self._first: tuple[float, float] | None = None
+
+    def _file(self, suffix: str) -> Path:
+        return Path(f"{self._stem}.{suffix}")
+
+    def take(self) -> bool:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            return False
+        return True
+
+    def reserve_room(self, epochs: int) -> None:
+        """So that a disk that fills meanwhile still has room for the result."""
+        self._file("room").write_bytes(bytes(_ROOM_BYTES + _ROOM_BYTES_AN_EPOCH * epochs))
+
+    def free_room(self) -> None:
+        with suppress(OSError):
+            self._file("room").unlink()
+
+    def report(self, share: float) -> None:
+        now = time.monotonic()
+        self._first = self._first or ((now, share) if share else None)
+        if now < self._reported + _REPORT_SECONDS:
+            return
+        self._reported = now
+        since, start = self._first or (now, share)
+        progress = Progress(
+            host=socket.gethostname(), share=share, gained=share - start, seconds=now - since
+        )
+        with suppress(OSError):
+            self._file("json").write_text(progress.model_dump_json())
+
+    def progress(self) -> Progress:
+        try:
+            return Progress.model_validate_json(self._file("json").read_bytes())
+        except (OSError, ValidationError):  # Not written yet, or being written.
+            return Progress()
+
+    def release(self, ended: bool) -> None:
+        """The lock's file may go only once the run has `ended`: the next holder then sees that."""
+        self.free_room()
+        with suppress(OSError):
+            self._file("json").unlink(missing_ok=True)
+            if ended:
+                self.checkpoint.unlink(missing_ok=True)
+                remove_drafts(self.checkpoint)
+                self._file("lock").unlink()
+        self._lock.release()
+
+    def is_held(self) -> bool:
+        """By another."""
+        try:
+            with self._lock:
+                return False
+        except Timeout:
+            return True
+        except OSError:  # A folder that we may only read: a recent report has to do.
+            report = self._file("json")
+            return report.exists() and time.time() - report.stat().st_mtime < 10 * _REPORT_SECONDS
+
+
+def checkpoint_file(folder: Path, run_id: str) -> Path:
+    return folder / "checkpoints" / f"{run_id}.pt"
+
+
+def claimed_runs(folder: Path) -> list[str]:
+    """Those that have a lock's file, held or not."""
+    return sorted(each.stem for each in folder.glob("running/*.lock"))
+
+
+class PlannedRun(BaseModel):
+    description: str
+    cost: float
+
+
+class Sweep(BaseModel):
+    """A command's whole grid, kept until all of it has finished."""
+
+    command: str
+    runs: dict[str, PlannedRun]
+
+    def _file(self, folder: Path) -> Path:
+        return folder / "sweeps" / f"{digest(sorted(self.runs))}.json"
+
+    def announce(self, folder: Path) -> None:
+        with replacing(self._file(folder)) as file:
+            file.write(self.model_dump_json())
+
+    def withdraw(self, folder: Path) -> None:
+        with suppress(OSError):
+            self._file(folder).unlink()
+
+
+def sweeps_in(folder: Path) -> Iterator[Sweep]:
+    for file in sorted(folder.glob("sweeps/[!.]*.json")):
+        with suppress(OSError, ValidationError):
+            yield Sweep.model_validate_json(file.read_bytes())

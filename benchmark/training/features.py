@@ -1,0 +1,29 @@
+"""A frozen network's features for every image."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from dat_bench.training.batches import DTYPES, Scaling, as_tensor
+from dat_bench.training.precision import at_precision
+
+# On a CPU, a small batch's activations stay in the processor's cache.
+_BATCH = {"cpu": 32, "cuda": 128}
+
+
+def extracted(
+    body: nn.Module, images: NDArray[Any], device: torch.device, precision: str
+) -> Iterator[NDArray[np.float32]]:
+    stored, dtype = as_tensor(images), DTYPES[precision]
+    network, scaling = (
+        at_precision(body, dtype).to(device).eval(),
+        Scaling.fit(stored, dtype, False),
+    )
+    for batch in stored.split(_BATCH[device.type]):
+        with torch.no_grad():
+            features = network(scaling(batch.to(device)).movedim(-1, 1))
+        yield features.cpu().numpy()

@@ -1,0 +1,1 @@
+"""Equal tuning for every method: the trials, and the choice among them."""

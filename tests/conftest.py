@@ -1,3 +1,4 @@
+import hashlib
 import os
 import threading
 from functools import partial
@@ -20,6 +21,13 @@ def pytest_runtest_setup(item):
         pytest.skip("no CUDA device")
     if item.get_closest_marker("real_data") and not os.environ.get("DAT_BENCH_DATA"):
         pytest.skip("DAT_BENCH_DATA is not set")
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch, request):
+    """No test writes to the user's cache."""
+    name = hashlib.sha256(request.node.nodeid.encode()).hexdigest()
+    monkeypatch.setenv("DAT_BENCH_CACHE", str(tmp_path_factory.getbasetemp() / "caches" / name))
 
 
 @pytest.fixture

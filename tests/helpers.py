@@ -1,6 +1,20 @@
 """Shorthands for the tests."""
 
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
 from dat_bench.conformance.toys import blobs, finish, toy_run, toy_spec
+from dat_bench.runner.experiment import read_experiment
+from dat_bench.runner.plan import make_plan
+from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.record import Record
 
 
@@ -31,3 +45,60 @@ def make_record(
         },
     }
     return Record(**stored | (fields or {}))
+
+
+def material(data, **options):
+    """The data as a run would get it."""
+    plan = make_plan(read_experiment(datasets=[data], methods="ce", val_fraction=0, **options))
+    [found] = plan.materials.values()
+    return found
+
+
+def picture_folder(folder, count=20):
+    """Two classes, of reddish and of bluish noise."""
+    rng = np.random.default_rng(0)
+    for name, tint in (("dog", (120, 0, 0)), ("猫", (0, 0, 120))):
+        (folder / name).mkdir(parents=True)
+        for at in range(count):
+            pixels = (rng.integers(130, size=(12, 12, 3)) + tint).astype(np.uint8)
+            Image.fromarray(pixels).save(folder / name / f"{at}.png", compress_level=0)
+    return folder
+
+
+def started(command, folder):
+    """A command in a process group of its own, with its temporary files in `folder`."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "dat_bench", *shlex.split(command)],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        env=os.environ | {"TMPDIR": str(folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+def outcomes(folder):
+    """Every score of every run; nothing for a failed one."""
+    return {
+        each.run_id: str((each.curves, each.detection)) if each.status == "ok" else None
+        for each in ResultsFolder(folder)
+    }
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def group_is_gone(group):
+    states = (
+        path.read_text().rpartition(")")[2].split() for path in Path("/proc").glob("[0-9]*/stat")
+    )
+    try:
+        return not any(int(state[2]) == group and state[0] != "Z" for state in states)
+    except OSError:  # A process ended while it was read.
+        return False

@@ -67,6 +67,11 @@ def ids(config=None, **options):
         ("--devices 99", "devices"),
         ("--devices cpu --execution graph", "CUDA"),
         ("--config nowhere.toml", "Cannot read"),
+        ("--datasets nowhere/photos", "no file or folder"),
+        ("--label-column y", "for your own data"),
+        ("--shard 0/4", "I from 1"),
+        ("--shard 5/4", "I from 1"),
+        ("--tuned", "First run `dat-bench tune`"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_training(cli, flags, message):
@@ -165,7 +170,7 @@ def test_a_bad_config_names_its_fault(tmp_path, text, message):
 )
 def test_the_committed_experiments_are_valid(config, monkeypatch):
     monkeypatch.setitem(DATASETS, "cifar10-jpeg", DATASETS["cifar10"])
-    experiment = read_experiment(config, devices="cpu")
+    experiment = read_experiment(config, devices="cpu", subset=1000)
     assert contests_of(experiment)
 
 

@@ -102,7 +102,7 @@ def test_the_oracle_appears_only_on_request(cli):
 def test_a_report_of_failures_alone_has_tables_and_no_figures(cli):
     store(make_record(fields={"status": "failed", "curves": {}, "environment": {}}))
     assert "1 failed" in cli("report").output
-    assert {each.stem for each in Path("reports").iterdir()} == {"tables"}
+    assert {each.stem for each in Path("reports").iterdir()} == {"tables", "index"}
 
 
 def test_no_results_is_one_clear_line(cli):

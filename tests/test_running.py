@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import group_is_gone, wait_until
 
 import dat_bench
 from dat_bench.store.folder import ResultsFolder
@@ -71,7 +71,7 @@ def test_run_resume_and_report(cli):
     assert alone[SCORES].to_numpy().tolist() == twin[SCORES].to_numpy().tolist()
 
     assert "(2)" in cli("report results b").output  # The shared run counts once.
-    assert len(list(Path("reports").glob("*.p[nd][gf]"))) == 6
+    assert len(list(Path("reports").glob("*.p[nd][gf]"))) == 8
 
 
 def test_diagnostics_join_stored_runs_without_changing_them(cli):
@@ -101,23 +101,6 @@ def test_failures_are_recorded_and_the_other_runs_go_on(cli):
     for method, reason in [("raises", "no such thing"), ("explodes", "diverged"), ("dies", "died")]:
         assert reason in runs.loc[method, "reason"]
     assert "3 of 4 runs failed" in cli("report").output
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def group_is_gone(group):
-    states = (
-        path.read_text().rpartition(")")[2].split() for path in Path("/proc").glob("[0-9]*/stat")
-    )
-    try:
-        return not any(int(state[2]) == group and state[0] != "Z" for state in states)
-    except OSError:  # A process ended while it was read.
-        return False
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -175,6 +158,8 @@ def test_speed_reports_each_figure(cli):
     [
         ("dat_bench.cli", ["torch", "pandas", "numpy", "pydantic"]),
         ("dat_bench.report.write", ["torch"]),
+        ("dat_bench.store.status", ["torch", "pandas"]),
+        ("dat_bench.runner.execute", ["timm", "distributed", "matplotlib"]),
         ("dat_bench.methods", ["dat_bench.data", "dat_bench.training", "dat_bench.errors"]),
     ],
 )

@@ -110,9 +110,7 @@ def _remarks(
     if truth:
         remarks.append(f"By the true labels, {truth['true_noise_rate']:.1%} are wrong.")
     if "ap" in truth:
-        remarks[-1] += (
-            f" The ranking has average precision {truth['ap']:.1f}% and AUROC {truth['auroc']:.1f}%."
-        )
+        remarks[-1] += f" Average precision is {truth['ap']:.1f}%, and AUROC {truth['auroc']:.1f}%."
     if (agreement := np.mean(verdicts.suggestions == opinions.labels)) < _WEAK_AGREEMENT:
         scratch = (
             single.origin.train.kind == "images" and "timm:" not in single.job.spec.recipe.backbone

@@ -114,7 +114,7 @@ class Link:
 
     def _drop_calls(self, present: set[str]) -> None:
         for future, (worker, _) in list(self._calls.items()):
-            if worker not in present and self._calls.pop(future, None):
+            if worker not in present and self._calls.pop(future, None) is not None:
                 future.set_exception(ConnectionError(f"{worker} has gone"))
 
     def _admit(self, worker: str, survey: "Future[Any]", threads: int) -> None:

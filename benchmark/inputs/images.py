@@ -75,7 +75,7 @@ def decoded(files: list[str], framing: Framing, where: Callable[[int], str]) -> 
         shown = track(results, "", len(batches), console=console, transient=True)
         for at, (pixels, hashes, found) in enumerate(shown):
             faults.update({starts[at] + position: why for position, why in found.items()})
-            yield pixels, hashes + repr(astuple(framing)).encode() * (at == 0)
+            yield pixels, repr(astuple(framing)).encode() * (at == 0) + hashes
         refuse_faults()
 
     refuse_faults()

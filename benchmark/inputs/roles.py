@@ -88,7 +88,7 @@ def _label_columns(
 def _path_column(frame: pd.DataFrame, name: str) -> str | None:
     def lists_images(column: str) -> bool:
         values = frame[column].head(100)
-        return bool(values.map(lambda each: is_image(str(each).strip())).mean() > 0.5)
+        return 2 * sum(is_image(str(each).strip()) for each in values) > len(values)
 
     texts = (each for each in frame.columns if not pd.api.types.is_numeric_dtype(frame[each]))
     found = [each for each in texts if lists_images(each)]

@@ -1,0 +1,168 @@
+"""`run`, `audit`, `train` and `predict` on the user's data, with real workers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import picture_folder
+
+import dat_bench
+from dat_bench import UsageError
+from dat_bench.auditing.verdicts import judge
+from dat_bench.conformance.toys import toy_run
+from dat_bench.methods import METHODS
+from dat_bench.models import file as model_file
+from dat_bench.models.train import _predicting_networks
+from dat_bench.training.batches import Samples, Scaling
+from dat_bench.training.scoring import Scorer, doubt, ranking_skill
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CLASSES = np.array(["-1", "=SUM(A1)", "<b>ü</b>"])
+
+
+def table(count, seed=0, wrong=0.25):
+    rng = np.random.default_rng(seed)
+    true = rng.choice(3, count, p=[0.6, 0.25, 0.15])
+    label = np.where(rng.random(count) < wrong, (true + rng.integers(1, 3, count)) % 3, true)
+    frame = pd.DataFrame(4 * np.eye(3)[true] + rng.normal(size=(count, 3)), columns=list("abc"))
+    return frame.assign(
+        site=rng.choice(["n", "s"], count), label=CLASSES[label], truth=CLASSES[true]
+    )
+
+
+def test_without_a_clean_test_set_every_table_says_so(cli):
+    table(300).drop(columns="truth").to_csv("my, data.csv", index=False)
+    result = cli("run --datasets 'my, data.csv' --methods ce,coteaching --epochs 5 --seeds 2")
+    assert "Scores are on 60 held-out noisy labels" in result.stdout
+    runs = pd.read_csv("results/runs.csv")
+    assert set(runs["noise"] + runs["test_labels"] + runs["dataset"]) == {"givennoisymy, data"}
+    assert runs[["actual_rate", "detection_ap", "memorised"]].isna().all(axis=None)
+    assert runs["balanced_acc_last"].between(34, 100).all()
+    for each in dat_bench.write_report().tables:
+        assert "held-out noisy labels" in " ".join(each.notes)
+        assert "Test accuracy" not in each.heading
+    assert "1 of 1 runs match exactly" in cli("verify --sample 1").output
+
+
+def test_true_labels_give_detection_and_added_noise_adds(tmp_path):
+    data = table(600)
+    options = {"methods": "gce", "noise": ["clean", "sym:0.3"], "epochs": 5, "seeds": 1}
+    runs = dat_bench.run(datasets=data, test=table(200, 1), out=tmp_path, quiet=True, **options)
+    given, more = runs.to_dict("records")
+    assert given["noise"] == "given"
+    assert given["actual_rate"] == pytest.approx((data["label"] != data["truth"]).mean(), abs=0.03)
+    assert more["actual_rate"] > given["actual_rate"] + 0.1
+    assert min(given["detection_auroc"], given["detection_ap"], given["acc_last"]) > 90
+    assert "average precision" in str(dat_bench.write_report(tmp_path, out=tmp_path).tables)
+
+
+def test_balanced_accuracy_and_detection_by_hand():
+    logits = torch.tensor([[3.0, 0], [2, 0], [0, 1], [1, 0], [0, 4]])
+    labels = torch.tensor([0, 0, 0, 0, 1])
+    samples = Samples(logits, torch.arange(5), labels, Scaling(torch.float32, 1))
+    scores = Scorer(samples, samples[:0], samples[:0])([lambda each: each])
+    assert (scores["test_acc"], scores["balanced_acc"]) == (80, 87.5)
+    doubts = doubt([lambda each: each], samples)
+    assert doubts.tolist() == [-3, -2, 1, -1, -4]
+    # The wrong ones rank first and third: precisions 1 and 2/3, and 5 of 6 pairs in order.
+    skill = ranking_skill(np.array([False, True, True, False, False]), doubts)
+    assert skill == pytest.approx({"auroc": 500 / 6, "ap": 250 / 3}, abs=1e-3)
+
+
+def test_verdicts_by_hand():
+    first = np.array([0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.93, 0.6, 0.58, 0.55, 0.1, 0.2])
+    labels = np.array([0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 1])
+    verdicts = judge(np.stack([first, 1 - first], 1), labels)
+    # Of the ten predicted as class 0, the surest seven have one other label.
+    assert verdicts.transition == pytest.approx(np.array([[6 / 7, 1 / 7], [0, 1]]))
+    assert verdicts.noise_rate == pytest.approx(10 / 12 / 7)
+    assert np.flatnonzero(verdicts.flagged).tolist() == [1]
+
+
+def test_from_an_audit_to_a_corrected_model(cli):
+    data, fresh = table(600), table(300, 1, wrong=0)
+    data.to_csv("data.csv", index=False)
+    fresh.to_csv("test.csv", index=False, sep=";", decimal=",")
+    before = Path("data.csv").read_bytes()
+    assert cli("audit data.csv --out a").exit_code == 0
+    suspects = pd.read_csv("a/suspects.csv")
+    assert list(suspects) == ["id", "label", "suggested_label", "score", "flagged"]
+    assert sorted(suspects["id"]) == list(range(600))
+    assert suspects["score"].is_monotonic_decreasing
+    assert set(suspects["label"]) == {"-1", "'=SUM(A1)", "<b>ü</b>"}
+    wrong = (data["label"] != data["truth"]).to_numpy()
+    assert (suspects["flagged"] == wrong[suspects["id"]]).mean() > 0.95
+    summary = json.loads(Path("a/summary.json").read_text())
+    assert summary["noise_rate"] == pytest.approx(wrong.mean(), abs=0.04)
+    assert pd.read_csv("a/transition.csv", index_col=0).sum(axis=1).round(4).tolist() == [1] * 3
+    assert "<b>ü" not in Path("a/gallery.html").read_text(encoding="utf-8")
+
+    # Saved again from a spreadsheet, it is the user's work: usable, and never overwritten.
+    suspects.iloc[::-1].to_csv("a/suspects.csv", sep=";", decimal=",", encoding="utf-8-sig")
+    assert "was edited" in cli("audit data.csv --out a").output
+    options = {"method": "coteaching", "corrections": "a/suspects.csv", "test": "test.csv"}
+    trained = dat_bench.train("data.csv", "m", epochs=6, **options)
+    assert trained.val_acc > 90  # With a quarter still wrong it could not be.
+    result = cli("predict m test.csv --out p.csv")
+    assert f"{trained.test_acc:.2f}%" in result.stderr
+    predicted = pd.read_csv("p.csv")
+    hits = predicted["label"].str.lstrip("'") == fresh["truth"]
+    assert 100 * hits.mean() == pytest.approx(trained.test_acc, abs=1e-3)
+    assert predicted.iloc[:, 3:].sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-4)
+    unlabelled = dat_bench.predict("m", fresh[["site", "c", "b", "a"]])
+    assert unlabelled["confidence"].tolist() == pytest.approx(predicted["confidence"], abs=1e-5)
+
+    for line in ("predict m test.csv --out data.csv", "train data.csv --out data.csv"):
+        assert "Choose another --out" in cli(line).output
+    assert Path("data.csv").read_bytes() == before
+    assert "has no sample" in cli("train test.csv --corrections a/suspects.csv --out n").output
+
+
+def test_a_folder_of_images_from_audit_to_prediction(cli):
+    picture_folder(Path("photos"), 60)
+    Path("photos/dog/7.png").rename("photos/猫/stray.png")
+    audit = dat_bench.audit("photos", "a", jobs=1, epochs=15)
+    first = audit.suspects.iloc[0].tolist()
+    assert [*first[:3], first[4]] == ["photos/猫/stray.png", "猫", "dog", True]
+    assert Path("a/gallery.html").read_text(encoding="utf-8").count("data:image/jpeg") == 120
+    assert cli("train photos --method dat --epochs 10 --out m").exit_code == 0
+    assert cli("predict m photos/猫/stray.png").stdout.splitlines()[1].split(",")[1] == "dog"
+    with pytest.raises(UsageError, match="holds table, but training had images"):
+        dat_bench.predict("m", table(5))
+
+
+@pytest.mark.parametrize("method", sorted(METHODS))
+def test_every_method_can_be_saved(method):
+    run = toy_run(method, epochs=1)
+    run.task.modules.eval()
+    assert len(_predicting_networks(run)) == len(getattr(run.method, "networks", [0]))
+
+
+def test_a_predictor_that_no_file_could_hold_is_refused():
+    run = toy_run()
+    run.task.modules.eval()
+    run.method.predictors = lambda: [lambda inputs: -run.method.network(inputs)]
+    with pytest.raises(UsageError, match="cannot be saved"):
+        _predicting_networks(run)
+
+
+def test_a_model_of_format_1_predicts_as_it_did():
+    expected = pd.read_csv(FIXTURES / "model-1.csv")
+    found = dat_bench.predict(FIXTURES / "model-1.safetensors", expected[["a", "b", "c", "site"]])
+    assert found["confidence"].tolist() == pytest.approx(expected["confidence"], abs=1e-4)
+
+
+def test_a_bad_model_file_is_refused(tmp_path, monkeypatch):
+    whole = (FIXTURES / "model-1.safetensors").read_bytes()
+    torch.save({}, tmp_path / "pickled")
+    (tmp_path / "cut").write_bytes(whole[:-9])
+    (tmp_path / "garbled").write_bytes(whole[:-9] + b"123456789")
+    for name in ("pickled", "cut", "garbled"):
+        with pytest.raises(UsageError, match="damaged"):
+            dat_bench.predict(tmp_path / name, table(3))
+    monkeypatch.setattr(model_file, "MODEL_FORMAT", 0)
+    with pytest.raises(UsageError, match="Upgrade"):
+        dat_bench.predict(FIXTURES / "model-1.safetensors", table(3))

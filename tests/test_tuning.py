@@ -1,0 +1,105 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dat_bench
+from dat_bench.conformance.toys import blobs
+from dat_bench.methods import METHODS
+from dat_bench.methods.settings import declared_settings
+from dat_bench.training.recipes import Recipe
+from dat_bench.tuning.choice import choose
+from dat_bench.tuning.search import points
+
+RECIPE = Recipe(backbone="mlp", epochs=1)
+
+
+@pytest.mark.parametrize("name", sorted(METHODS))
+def test_every_method_gets_the_same_budget_within_its_ranges(name):
+    method = METHODS[name]()
+    found = points(method, RECIPE, [], 12)
+    assert found[0] == (method.settings, {"lr": 1e-3, "weight_decay": 0})
+    assert found[:5] == points(method, RECIPE, [], 5)
+    assert [each for _, each in found] == [e for _, e in points(METHODS["ce"](), RECIPE, [], 12)]
+    for key, declared in declared_settings(METHODS[name]).items():
+        values = {settings[key] for settings, _ in found[1:]}
+        if declared.search:
+            assert declared.search[0] <= min(values) < max(values) <= declared.search[1]
+        else:
+            assert values == {method.settings[key]}
+
+
+def test_what_the_user_sets_is_not_searched():
+    found = points(METHODS["dat"](beta=2), RECIPE, ["beta", "recipe.lr"], 6)
+    assert {(settings["beta"], fields["lr"]) for settings, fields in found} == {(2, 1e-3)}
+
+
+def test_the_default_stays_unless_beaten_by_a_standard_error():
+    # At 50% on 2,500 samples the error is one point.
+    assert choose({0: [49.1], 1: [50]}, 2500, 10).trial == 0
+    assert choose({0: [48.9], 1: [50], 2: [49.9]}, 2500, 10).trial == 1
+    assert choose({0: [49.1] * 4, 1: [49, 51, 50, 50]}, 2500, 10).trial == 1
+    assert choose({0: [40, 40], 1: [90, None]}, 2500, 10).trial == 0
+    assert choose({0: [None], 1: [30]}, 2500, 10).trial == 1
+
+
+def test_heavy_noise_makes_a_split_too_small():
+    # A perfect network agrees with a fifth of the labels at sym 0.8.
+    heavy, mild = (choose({0: [agreement]}, 1000, 10) for agreement in (20, 80))
+    assert (round(heavy.clean_error), heavy.too_small) == (11, True)
+    assert (round(mild.clean_error), mild.too_small) == (2, False)
+
+
+def test_scrambled_test_labels_change_no_choice(tmp_path):
+    data = blobs(count=1500)
+    scrambled = np.random.default_rng(0).permutation(data.test_labels)
+    grid = {"methods": "ce,gce", "noise": "sym:0.3", "trials": 4, "seeds": 1, "epochs": 1}
+    grid |= {"set": "recipe.batch_size=300", "val_fraction": 0.4, "jobs": 1, "quiet": True}
+    honest, other = (
+        dat_bench.tune(
+            datasets=(data.train_inputs, data.train_labels),
+            test=(data.test_inputs, labels),
+            out=tmp_path / name,
+            backbone="mlp",
+            **grid,
+        ).drop(columns="comparison")
+        for name, labels in (("a", data.test_labels), ("b", scrambled))
+    )
+    assert honest["trial"].all()
+    pd.testing.assert_frame_equal(honest, other)
+    best = [dat_bench.load_runs(tmp_path / each, trials=True)["acc_last"].max() for each in "ab"]
+    assert best[0] > best[1] + 30
+
+
+def test_from_trials_to_tuned_runs_and_their_report(cli):
+    flags = "--noise sym:0.4 --epochs 2 --jobs 1 --methods ce,gce"
+    result = cli(f"tune {flags} --trials 3 --seeds 1")
+    assert "too small to choose" in result.stdout
+    assert "Test accuracy" not in result.output
+    assert not Path("results/runs.csv").exists()
+    assert pd.read_csv("results/trials.csv").groupby("method").size().tolist() == [3, 3]
+    assert [each.heading[:6] for each in dat_bench.write_report().tables] == ["Tuning"]
+    assert "no trials of dat" in cli(f"run {flags},dat --tuned").output
+    assert "served to tune" in cli(f"run {flags} --tuned --first-seed 10000").output
+
+    assert cli(f"run {flags} --tuned --seeds 2").exit_code == 0
+    runs, chosen = pd.read_csv("results/runs.csv"), pd.read_csv("results/tuned.csv")
+    columns = ["method", "trial", "settings", "lr", "weight_decay"]
+    assert runs["seed"].tolist() == [0, 1, 0, 1]
+    pd.testing.assert_frame_equal(runs[columns][::2].reset_index(drop=True), chosen[columns])
+    assert chosen["trial"].any()
+
+    cli(f"run {flags} --seeds 1")
+    tables = dat_bench.write_report().tables
+    assert {row[0]: row[1][-3:] for row in tables[0].rows} == {
+        "ce": "(1)",
+        "ce (tuned, 3 trials)": "(2)",
+        "gce": "(1)",
+        "gce (tuned, 3 trials)": "(2)",
+    }
+    assert tables[-1].header[-1] == "peeking"
+
+    more = cli(f"tune {flags.removesuffix(',gce')} --trials 4 --seeds 1")
+    assert "3 already done, 1 to run" in more.output
+    assert "the same --trials" in cli(f"run {flags} --tuned").output

@@ -87,7 +87,7 @@ def board(scores, baseline=None):
 
 def test_pairing_finds_a_small_steady_gap_and_only_that():
     base = np.array([50, 60, 70, 80, 65])
-    steady, erratic = base + [2, 2.1, 1.9, 2, 2], base + [5, -2, 4, -1, 3]
+    steady, erratic = base + np.array([[2, 2.1, 1.9, 2, 2], [5, -2, 4, -1, 3]])
     found = board({"ce": base, "dat": steady, "gce": erratic, "mae": [99]})
     assert found.table(LAST).bold == {(1, 1), (2, 1)}
     assert "one seed is not tested" in " ".join(found.table(LAST).notes)

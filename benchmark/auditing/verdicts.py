@@ -11,12 +11,15 @@ from dat_bench.data.noise import Matrix, count_matrix
 
 # Of the samples predicted as a class, the surest share is taken truly to be of it. More would
 # count the networks' own errors as noise; fewer would miss the noise on ambiguous samples.
-_SURE_SHARE = 0.7
+_SURE_SHARE = 0.6
+# The matrix holds some of those errors too, so for scoring it is evened out with this many times
+# its mean flip. The least rate keeps a ranking where no noise is found.
+_EVENING, _LEAST_RATE = 3, 0.01
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    # One minus the probability of the given label.
+    # The probability that the label is wrong, given the sample and the estimated noise.
     scores: NDArray[np.float64]
     suggestions: Integers
     flagged: NDArray[np.bool_]
@@ -27,7 +30,7 @@ class Verdicts:
 
 def judge(probabilities: NDArray[np.float64], labels: Integers) -> Verdicts:
     count, classes = probabilities.shape
-    scores, guesses = 1 - probabilities[np.arange(count), labels], probabilities.argmax(1)
+    guesses = probabilities.argmax(1)
     runner_up, top = np.partition(probabilities, -2, axis=1)[:, -2:].T
     doubtful_last = np.argsort(runner_up / top, kind="stable")
     grouped = doubtful_last[np.argsort(guesses[doubtful_last], kind="stable")]
@@ -36,6 +39,9 @@ def judge(probabilities: NDArray[np.float64], labels: Integers) -> Verdicts:
     sure = np.concatenate([each[: math.ceil(_SURE_SHARE * len(each))] for each in groups])
     transition = count_matrix(guesses[sure], labels[sure], classes)
     rate = float(sizes @ (1 - transition.diagonal()) / count)
+    evened = transition + _EVENING * max(rate, _LEAST_RATE) / (classes - 1)
+    joint = probabilities * (evened / evened.sum(1, keepdims=True)).T[labels]
+    scores = 1 - joint[np.arange(count), labels] / joint.sum(1)
     # As many as are thought to be wrong, among those that have another label to take.
     ranked = np.argsort(-scores, kind="stable")
     flagged = np.zeros(count, bool)

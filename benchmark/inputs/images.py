@@ -72,7 +72,8 @@ def decoded(files: list[str], framing: Framing, where: Callable[[int], str]) -> 
         console = Console(stderr=True, quiet=total < _PARALLEL_BYTES)
         console.print(f"Decoding {len(files):,} images, once.", highlight=False)
         results = _in_parallel(batches, framing, total >= _PARALLEL_BYTES)
-        shown = track(results, "", len(batches), console=console, transient=True)
+        hidden = not console.is_terminal
+        shown = track(results, "", len(batches), console=console, transient=True, disable=hidden)
         for at, (pixels, hashes, found) in enumerate(shown):
             faults.update({starts[at] + position: why for position, why in found.items()})
             yield pixels, repr(astuple(framing)).encode() * (at == 0) + hashes

@@ -1,6 +1,7 @@
 """The look that all figures share, and their files."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,7 +66,8 @@ def add_legend(figure: Figure, entries: Styles, note: str) -> None:
 
 
 def save(figure: Figure, title: str, stem: Path) -> list[Path]:
-    figure.suptitle(title, fontsize="medium", wrap=True)
+    # matplotlib's own wrapping reads dollar signs as a formula, whatever it is told.
+    figure.suptitle(textwrap.fill(title, int(14 * figure.get_figwidth())), fontsize="medium")
     # Laying out is most of the cost, so it is done once for both files.
     figure.draw_without_rendering()
     figure.set_layout_engine(None)

@@ -138,6 +138,7 @@ def with_cell(row, column, value):
         ("x,label\n" + "".join(f"1,{at / 7}\n" for at in range(30)), "too many for classes"),
         ("x,label\n" + '"1,234",a\n"2,345",b\n' * 10, "row 2: '1,234' .* decimal comma or"),
         ("id,label\n" + "1,a\n2,b\n" * 10, "no column of features"),
+        ("x,label\n" + "01/02/2024,a\n03/04/2024,b\n" * 10, "row 2: .* its day or its month"),
         ("x,label\n", "no samples"),
         ("", "empty"),
     ],
@@ -182,6 +183,13 @@ def test_numbers_read_back_in_any_style(values, marks, grouped):
     cells = [format(each, ",.2f" if grouped else ".2f").translate(style) for each in values]
     found = NumberReader(pd.DataFrame({"x": cells}), str).read("x")
     assert found.tolist() == [float(each) for each in values]
+
+
+@pytest.mark.parametrize(
+    "text", ["1970/01/14", "14.01.1970", "1/14/1970", "14 Jan 1970", "January 14, 1970"]
+)
+def test_dates_are_days(text):
+    assert NumberReader(pd.DataFrame({"x": [text]}), str).read("x").tolist() == [13]
 
 
 def test_dates_and_embeddings_are_numbers():

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,11 @@ _STYLES = {
     ".": rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}",
     ",": rf"[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}",
 }
-_DATE = r"\d{4}-\d\d-\d\d([t ].*)?"
+_DATE = (
+    r"\d{4}[-/]\d\d?[-/]\d\d?([t ].*)?"
+    r"|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{4}|[a-z]{3,9} \d\d?, \d{4}"
+)
+_DATE_FORMATS = ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _SAMPLED_ROWS = 1000
 # With fewer distinct numbers than this, a column such as 0, 1, 2, 3+ is a set of categories.
 _FEW_NUMBERS = 20
@@ -68,10 +74,7 @@ class NumberReader:
         text = tidy(column)
         filled = (text != "").to_numpy(bool)
         if filled.any() and text[filled].str.fullmatch(_DATE).all():
-            dates = pd.to_datetime(text.str.upper(), format="ISO8601", errors="coerce", utc=True)
-            if (bad := dates.isna().to_numpy() & filled).any():
-                raise self._fault(name, int(bad.argmax()), "is not a date")
-            return _days(dates)
+            return _days(self._dates(name, text.str.upper(), filled))
         text = _bare(text)
         stray = {
             mark: filled & ~text.str.fullmatch(style).to_numpy(bool)
@@ -92,6 +95,20 @@ class NumberReader:
         grouping = re.escape("," if mark == "." else ".")
         return _floats(text.str.replace(grouping, "", regex=True).str.replace(",", "."))
 
+    def _dates(self, name: str, text: "pd.Series[str]", filled: Any) -> "pd.Series[pd.Timestamp]":
+        parse = partial(pd.to_datetime, errors="coerce", utc=True)
+        readings = [parse(text, format="ISO8601")]
+        if readings[0][filled].hasnans:
+            spaced = text.str.replace(r"[-/., ]+", " ", regex=True)
+            readings += [parse(spaced, format=each) for each in _DATE_FORMATS]
+        best, *others = sorted(readings, key=lambda each: -each.count())
+        if (bad := best.isna().to_numpy() & filled).any():
+            raise self._fault(name, int(bad.argmax()), "is not a date as the rest are")
+        if others and others[0].count() == best.count() and not best.equals(others[0]):
+            fault = "may have its day or its month first; write the dates as 2024-12-31"
+            raise self._fault(name, int(((best != others[0]) & filled).argmax()), fault)
+        return best
+
     def _fault(self, name: str, position: int, fault: str) -> UsageError:
         value = str(self._frame[name].iloc[position])
         return UsageError(f"{self._where(position)}: {value!r} in column {name!r} {fault}.")
@@ -99,6 +116,7 @@ class NumberReader:
 
 def _bare(text: "pd.Series[str]") -> "pd.Series[str]":
     signed = text.str.replace("−", "-").str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
+    signed = signed.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     return signed.str.replace(_DECORATION, "", regex=True)
 
 

@@ -77,7 +77,8 @@ class Classes:
 
 
 def _loose(label: str) -> str:
-    return "".join(_spelling(label).split()).casefold()
+    """Full-width letters count as another case."""
+    return "".join(unicodedata.normalize("NFKC", _spelling(label)).split()).casefold()
 
 
 def _filled(label: str, owner: Collection, position: int) -> str:

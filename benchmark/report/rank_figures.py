@@ -72,7 +72,13 @@ def leaderboard(board: Scoreboard, rules: list[Measure]) -> Figure | None:
 def critical_difference(ranking: Ranking) -> Figure:
     """A bar beside the methods joins those that cannot be told apart."""
     ranks, groups = ranking.ranks, ranking.groups()
-    figure = Figure(figsize=(5.2 + 0.07 * max(len(str(each)) for each in ranks.index), _ROW_HEIGHT * len(ranks) + 1.7), layout="constrained")
+    figure = Figure(
+        figsize=(
+            5.2 + 0.07 * max(len(str(each)) for each in ranks.index),
+            _ROW_HEIGHT * len(ranks) + 1.7,
+        ),
+        layout="constrained",
+    )
     ax, bars = figure.subplots(1, 2, sharey=True, width_ratios=[24, max(2, len(groups))])
     places = np.arange(len(ranks))
     ax.hlines(places, 1, ranks, color="0.75", linewidth=0.8)

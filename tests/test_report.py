@@ -81,6 +81,19 @@ def test_unlike_settings_or_code_get_rows_of_their_own(other, labels):
     assert table.rows == [[label, "60.0 (1)"] for label in labels]
 
 
+def test_one_run_under_two_names_for_its_data_counts_once():
+    [table] = tables(make_record(), respecified(make_record(), dataset="copy"), make_record(seed=1))
+    assert table.rows == [["ce", "60.0 ± 0.0 (2)"]]
+
+
+def test_other_hardware_and_versions_are_noted_and_still_compared():
+    elsewhere = {"environment": {"device": "cuda:1", "torch": "3"}}
+    [table] = tables(make_record(), make_record("gce", fields=elsewhere, precision="bf16"))
+    assert [row[0] for row in table.rows] == ["ce", "gce"]
+    for note in ("precision: bf16, fp32", "device: cpu, cuda", "torch: 2, 3"):
+        assert note in " ".join(table.notes)
+
+
 def test_without_a_validation_split_its_table_says_so():
     [table] = tables(make_record(val_acc=[None, None], val_fraction=0), measure=VALIDATION)
     assert (table.rows, table.notes) == ([], ["No validation split."])

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -83,3 +85,26 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_record_of_format_1_opens_whole(cli):
+    stored = Path(__file__).parent / "fixtures/results-1"
+    [file] = stored.glob("runs/*.json")
+    [record] = ResultsFolder(stored)
+    assert record.model_dump(exclude_unset=True) == json.loads(file.read_text())
+    assert load_curves(stored)["test_acc"].tolist() == record.curves["test_acc"]
+    assert f"{record.curves['test_acc'][-1]:.1f} (1)" in cli(f"report '{stored}'").output
+
+
+def test_records_may_be_packed_and_a_loose_one_wins(folder, tmp_path):
+    for seed in range(2):
+        folder.save(make_record(seed=seed))
+    shutil.make_archive(tmp_path / "runs", "zip", tmp_path, "runs")
+    shutil.rmtree(tmp_path / "runs")
+    packed = ResultsFolder(tmp_path)
+    packed.create()
+    packed.save(make_record(fields={"diagnostics": {"features": {}}}))
+    assert [list(each.diagnostics) for each in packed] == [["features"], []]
+    (tmp_path / "runs.zip").write_bytes((tmp_path / "runs.zip").read_bytes()[:-30])
+    with pytest.raises(UsageError, match="damaged"):
+        load_runs(tmp_path)

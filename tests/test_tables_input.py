@@ -106,6 +106,14 @@ def test_no_id_and_no_other_label_becomes_a_feature(caplog):
         assert name in caplog.text
 
 
+def test_a_feature_may_have_a_name_that_labels_often_have(tmp_path):
+    train = pd.DataFrame({"class": [1, 2, 3] * 8, "kind": [0, 1] * 12, "True Kind": [0, 1] * 12})
+    test = train.drop(columns="True Kind").rename(columns={"kind": "target"})
+    found = material(train, test=test, label_column="kind")
+    assert [each.column for each in found.preprocessing.features] == ["class"]
+    assert found.dataset.test_labels.tolist() == found.dataset.true_labels.tolist() == [0, 1] * 12
+
+
 def test_the_held_out_rows_are_noisy_unless_true_labels_are_known(tmp_path):
     path = saved(tmp_path, CLEAN)
     known, unknown = material(path).dataset, material(pd.read_csv(path).iloc[:, :-1]).dataset

@@ -31,7 +31,8 @@ def array_collection(name: str, inputs: Any, labels: Any = None, true: Any = Non
         inputs = _numbers(name, inputs)
     found = [None if each is None else _labels(name, each, len(inputs)) for each in (labels, true)]
     if isinstance(inputs, pd.DataFrame):
-        table = table_collection(inputs, name, Columns(label="", labelled=False))
+        columns = Columns(labelled=False, features=tuple(map(str, inputs.columns)))
+        table = table_collection(inputs, name, columns)
         return replace(table, labels=found[0], true_labels=found[1])
     if inputs.dtype.kind == "U":
         paths = inputs.tolist()

@@ -96,7 +96,7 @@ class NumberReader:
         return _floats(text.str.replace(grouping, "", regex=True).str.replace(",", "."))
 
     def _dates(self, name: str, text: "pd.Series[str]", filled: Any) -> "pd.Series[pd.Timestamp]":
-        parse = partial(pd.to_datetime, errors="coerce", utc=True)
+        parse: Callable[..., Any] = partial(pd.to_datetime, errors="coerce", utc=True)
         readings = [parse(text, format="ISO8601")]
         if readings[0][filled].hasnans:
             spaced = text.str.replace(r"[-/., ]+", " ", regex=True)

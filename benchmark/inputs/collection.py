@@ -23,6 +23,8 @@ class Columns:
     ignored: tuple[str, ...] = ()
     # Data to predict on needs no labels.
     labelled: bool = True
+    # Known to be features, so never the label, whatever their names.
+    features: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,6 +105,7 @@ class Own:
         self.train, brought = read_collections(data, columns)
         self.recipe = self.train.kind
         test = brought if test is None else test
+        columns = replace(columns, features=tuple(getattr(self.train.inputs, "columns", ())))
         self.test = None if test is None else read_test(test, columns)
         self.classes = Classes.of(self.train)
         self._labels = self._numbered(self.train, self.train.labels)
@@ -181,7 +182,7 @@ def read_test(data: Any, columns: Columns) -> Collection:
     """Data to score or predict on. Of data that has a test part, that part."""
     if isinstance(data, Collection):
         return data
-    lenient = Columns(columns.label, columns.true_label, labelled=False)
+    lenient = replace(columns, ignored=(), labelled=False)
     found, brought = read_collections(data, lenient, "test data")
     if brought is None:
         return found

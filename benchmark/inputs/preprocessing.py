@@ -26,9 +26,8 @@ class Preprocessing(BaseModel, frozen=True):
     def of_array(cls, array: np.ndarray) -> "Preprocessing":
         """For inputs that are used as they are."""
         if array.ndim == 2:
-            scale = 255 if array.dtype == np.uint8 else 1
             columns = (f"x{at}" for at in range(array.shape[1]))
-            return cls(features=[Feature(column=c, deviation=scale, reach=None) for c in columns])
+            return cls(features=[Feature(column=c, reach=None) for c in columns])
         dtype: Literal["uint8", "float32"] = "uint8" if array.dtype == np.uint8 else "float32"
         return cls(framing=Framing(*array.shape[1:4]), dtype=dtype)
 

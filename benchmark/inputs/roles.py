@@ -21,10 +21,7 @@ _LABEL = (
     "(noisy|given|observed)?(class|target|y)|ynoisy|class(name|label)|labelname",
     "category|species|diagnosis|outcome",
 )
-_TRUTH = "true|clean|correct|gold|actual|verified|groundtruth|gt"
-_TRUE_LABEL = (
-    f"({_TRUTH})(labels?|class|target|y)|(label|class|target|y)({_TRUTH})|(ground)?truth|gt"
-)
+_TRUTH = "true|clean|real|correct|gold|actual|verified|groundtruth|gt"
 _PATH = "(image|img|file)?(path|file|name)|image|img"
 
 
@@ -43,16 +40,16 @@ def table_collection(
     label, true = _label_columns(frame, name, columns)
     ignored = [match_name(f"column of {name}", each, frame.columns) for each in columns.ignored]
     rest = frame.drop(columns=[each for each in (label, true, *ignored) if each is not None])
+    path = _path_column(rest, name)
+    if label is None and path is not None and len(rest.columns) == 2:
+        [label], rest = rest.columns.drop(path), rest[[path]]
     if label is None and columns.labelled:
-        if len(rest.columns) != 2 or (path := _path_column(rest, name)) is None:
-            raise UsageError(
-                f"Which column of {name} holds the labels? Name it with --label-column. "
-                f"Its columns are: {some(list(frame.columns), 20)}."
-            )
-        [label] = rest.columns.drop(path)
-        rest = rest[[path]]
+        raise UsageError(
+            f"Which column of {name} holds the labels? Name it with --label-column. "
+            f"Its columns are: {some(list(frame.columns), 20)}."
+        )
     labels, truths = (None if each is None else as_text(frame[each]) for each in (label, true))
-    if (path := _path_column(rest, name)) is None:
+    if path is None:
         return Collection(name, _spread_vectors(rest, where), labels, truths, where)
     if unused := list(rest.columns.drop(path)):
         log.warning("%s lists images, so these columns are not used: %s.", name, some(unused))
@@ -78,10 +75,13 @@ def _label_columns(
 
     label, true = chosen(columns.label), chosen(columns.true_label)
     others = frame.drop(columns=[each for each in (label, true) if each is not None])
-    true = true or _only(others, _TRUE_LABEL, name, "--true-label-column")
-    # With a name that the file lacks, no other column may stand in for it.
-    for pattern in _LABEL if columns.label is None else ():
-        label = label or _only(others, pattern, name, "--label-column")
+    features = set(map(plain_name, columns.features))
+    candidates = others[[each for each in others.columns if plain_name(each) not in features]]
+    for pattern in _LABEL:
+        label = label or _only(candidates, pattern, name, "--label-column")
+    kinds = "|".join(["labels?|class|target|y", re.escape(plain_name(label or "y"))])
+    pattern = f"({_TRUTH})({kinds})|({kinds})({_TRUTH})|(ground)?truth|gt"
+    true = true or _only(others, pattern, name, "--true-label-column")
     return label or (None if columns.labelled else true), true
 
 

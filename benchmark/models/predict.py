@@ -42,7 +42,8 @@ def predict(
     precision = max(about.precision, machine.best_precision())
     rebuilt = Model(about, tensors, torch.device(machine.devices[0]), precision)
     true_column = None if label_column else about.true_label_column
-    columns = Columns(label_column or about.label_column, true_column)
+    features = tuple(each.column for each in about.preprocessing.features or ())
+    columns = Columns(label_column or about.label_column, true_column, features=features)
     samples = samples_to_predict(data, data_folder(data_dir), columns)
     stored, pieces = about.preprocessing.apply(samples).array, []
     console = Console(stderr=True)

@@ -66,6 +66,9 @@ class NumberReader:
     def _parse(
         self, name: str, column: "pd.Series[str]", required: bool
     ) -> "pd.Series[float] | None":
+        top = tidy(column.head(_SAMPLED_ROWS))
+        if not required and (top != "").any() and not top.str.contains(r"\d|inf").any():
+            return None
         if self._mark != ",":
             try:
                 return _floats(column.astype("string[pyarrow]"))

@@ -61,7 +61,8 @@ def usable_columns(frame: pd.DataFrame, name: str, where: Where) -> pd.DataFrame
 
 
 def _categories(column: "pd.Series[Any]") -> "pd.Series[str]":
-    return tidy(as_text(column)).str.normalize("NFC")
+    codes, distinct = pd.factorize(as_text(column))
+    return tidy(pd.Series(distinct)).str.normalize("NFC").iloc[codes]
 
 
 def _barred_by_name(column: str) -> str | None:

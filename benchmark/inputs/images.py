@@ -2,15 +2,11 @@
 
 import hashlib
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, replace
-from typing import Any
 
-import joblib
 import numpy as np
-from joblib.externals.loky import ProcessPoolExecutor
 from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
@@ -19,7 +15,7 @@ from dat_bench.errors import UsageError
 from dat_bench.hashing import digest
 from dat_bench.inputs.cache import Inputs, cached
 from dat_bench.inputs.pixels import Framing, decode_many, opened
-from dat_bench.processes import follow_parent, interrupts_held
+from dat_bench.parallel import spread
 
 _SAMPLED = 200
 _FILES_AT_ONCE = 256
@@ -68,10 +64,10 @@ def decoded(files: list[str], framing: Framing, where: Callable[[int], str]) -> 
 
     def pieces() -> Iterator[tuple[NDArray[np.uint8], bytes]]:
         starts = range(0, len(files), _FILES_AT_ONCE)
-        batches = [files[at : at + _FILES_AT_ONCE] for at in starts]
+        batches = [(files[at : at + _FILES_AT_ONCE], framing) for at in starts]
         console = Console(stderr=True, quiet=total < _PARALLEL_BYTES)
         console.print(f"Decoding {len(files):,} images, once.", highlight=False)
-        results = _in_parallel(batches, framing, total >= _PARALLEL_BYTES)
+        results = spread(decode_many, batches, len(batches) if total >= _PARALLEL_BYTES else 1)
         hidden = not console.is_terminal
         shown = track(results, "", len(batches), console=console, transient=True, disable=hidden)
         for at, (pixels, hashes, found) in enumerate(shown):
@@ -82,21 +78,3 @@ def decoded(files: list[str], framing: Framing, where: Callable[[int], str]) -> 
     refuse_faults()
     shape = (len(files), framing.height, framing.width, framing.channels)
     return cached(digest([files, astuple(framing)]), stamps.hexdigest()[:12], shape, "u1", pieces)
-
-
-def _in_parallel(batches: list[list[str]], framing: Framing, worthwhile: bool) -> Iterator[Any]:
-    workers = min(joblib.cpu_count(), len(batches))
-    if workers == 1 or not worthwhile:
-        yield from (decode_many(each, framing) for each in batches)
-        return
-    executor = ProcessPoolExecutor(workers, initializer=follow_parent, initargs=[os.getpid()])
-    try:
-        ahead: deque[Any] = deque()
-        for batch in batches:
-            with interrupts_held():
-                ahead.append(executor.submit(decode_many, batch, framing))
-            if len(ahead) > 2 * workers:  # Or a slow disk would let results fill the memory.
-                yield ahead.popleft().result()
-        yield from (each.result() for each in ahead)
-    finally:
-        executor.shutdown(kill_workers=True)

@@ -65,6 +65,7 @@ def add_legend(figure: Figure, entries: Styles, note: str) -> None:
     )
 
 
+@paper_style()
 def save(figure: Figure, title: str, stem: Path) -> list[Path]:
     # matplotlib's own wrapping reads dollar signs as a formula, whatever it is told.
     figure.suptitle(textwrap.fill(title, int(14 * figure.get_figwidth())), fontsize="medium")

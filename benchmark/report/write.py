@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from dat_bench.errors import match_name
+from dat_bench.parallel import spread
 from dat_bench.report import canvas, figures, measures, rank_figures
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.curves import mean_curves
@@ -79,9 +81,12 @@ def write_report(
     if boards:
         files.append(folder / "tables.csv")
         write_csv(files[-1], [row for each in boards for row in each.summary_rows(shown)])
+    drawn = _figures(sections, rules, ranked, records, looks)
+    saves = ((figure, title, folder / name) for name, title, figure in drawn if figure)
+    # Saving is most of the time, but a small report is done before a process could start.
+    cells = sum(len(each.cells(measures.LAST)) for each in boards)
     with canvas.paper_style():
-        for name, title, figure in _figures(sections, rules, ranked, records, looks):
-            files += canvas.save(figure, title, folder / name) if figure else []
+        files += chain.from_iterable(spread(canvas.save, saves, min(8, cells // 100)))
     return Report(tables, files)
 
 

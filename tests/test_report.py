@@ -9,7 +9,6 @@ from dat_bench.report.formats import as_latex, as_markdown
 from dat_bench.report.measures import LAST, VALIDATION
 from dat_bench.report.table import Table
 from dat_bench.report.tables import Scoreboard
-from dat_bench.report.terminal import _pages
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.frames import runs_frame
 
@@ -137,4 +136,4 @@ def test_awkward_names_stay_text(cli):
 
 def test_a_wide_table_is_split_and_never_cut():
     table = Table("t", "h", ["method", *"abcde"], [["ce", *["x" * 17] * 5]], [])
-    assert list(_pages(table, 50)) == [[0, 1, 2], [0, 3, 4], [0, 5]]
+    assert list(table.pages(50)) == [[0, 1, 2], [0, 3, 4], [0, 5]]

@@ -98,7 +98,7 @@ def test_from_trials_to_tuned_runs_and_their_report(cli):
         "gce": "(1)",
         "gce (tuned, 3 trials)": "(2)",
     }
-    assert tables[-1].header[-1] == "peeking"
+    assert tables[-1].header[-2] == "peeking"
 
     more = cli(f"tune {flags.removesuffix(',gce')} --trials 4 --seeds 1")
     assert "3 already done, 1 to run" in more.output

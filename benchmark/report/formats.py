@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from dat_bench.report.table import Table
+from dat_bench.report.table import LONGEST_CELL, Table
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -26,6 +26,8 @@ _LATEX = str.maketrans(
         "—": "---",
     }
 )
+# What a line of the article class holds, at the tables' size.
+_LATEX_LETTERS = 84
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 
 
@@ -71,33 +73,32 @@ def as_markdown(tables: list[Table]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _latex_size(table: Table) -> str:
-    columns = zip(table.header, *table.rows, strict=True)
-    letters = sum(max(map(len, column)) + 2 for column in columns)
-    size = "normalsize" if letters < 75 else "footnotesize" if letters < 100 else "tiny"
-    return rf"\{size}\setlength{{\tabcolsep}}{{3pt}}"
-
-
 def as_latex(tables: list[Table]) -> str:
     """Floats to \\input. They need booktabs and no other package."""
-    blocks = [r"% Needs \usepackage{booktabs}."]
-    for table in (each for each in tables if each.rows):
-        sentences = (each.rstrip(".") for each in (table.title, table.heading, *table.notes))
-        header, *rows = (
-            " & ".join(row) + r" \\"
-            for row in _cells(table, _latex_text, r"{\bfseries\boldmath %s}")
-        )
-        alignment = "l" * table.stubs + "r" * (len(table.header) - table.stubs)
-        lines = [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            _latex_size(table),
-            rf"\caption{{{_latex_text('. '.join(sentences))}.}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        # LaTeX stops when too many floats are waiting for a page.
-        blocks.append("\n".join(lines + [r"\clearpage"] * (len(blocks) % 16 == 0)))
-    return "\n\n".join(blocks) + "\n"
+    floats = (_latex_float(each, page) for each in tables for page in each.pages(_LATEX_LETTERS))
+    # LaTeX stops when too many floats are waiting for a page.
+    blocks = (each + "\n\\clearpage" * (at % 16 == 0) for at, each in enumerate(floats, 1))
+    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *blocks]) + "\n"
+
+
+def _latex_float(table: Table, columns: list[int]) -> str:
+    continued = columns[table.stubs] > table.stubs
+    sentences = (table.title, table.heading, *(["Continued"] if continued else table.notes))
+    header, *rows = (
+        " & ".join(row[at] for at in columns) + r" \\"
+        for row in _cells(table, _latex_text, r"{\bfseries\boldmath %s}")
+    )
+    alignment = "".join(
+        "p{18em}" if table.widths[at] > LONGEST_CELL else "l" if at < table.stubs else "r"
+        for at in columns
+    )
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{_latex_text('. '.join(each.rstrip('.') for each in sentences))}.}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines)

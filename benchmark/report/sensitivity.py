@@ -88,22 +88,24 @@ class Sensitivity:
                 [
                     each.condition,
                     each.label,
-                    as_words(each.chosen_settings) or "the defaults",
                     f"{trials}{f' ({failed} failed)' if failed else ''}",
                     *map(figure, (scores.get(0), scores.get(choice.trial))),
                     span,
                     figure(choice.error),
                     *[figure(each.peeking_gain)] * peek,
+                    as_words(each.chosen_settings) or "the defaults",
                 ]
             )
-        header = ["noise", "method", "chosen", "trials", "default", "choice", "range", "error"]
+        header = ["noise", "method", "trials", "default", "choice", "range", "error"]
         peeking = (
             "peeking: the points that choosing the trial by its test accuracy would have added. "
             "It plays no part in any choice."
         )
         heading = "Tuning: each method's choice, and its sensitivity to its settings"
         notes = self.notes + [peeking] * peek
-        return Table(self.comparison.title, heading, header + ["peeking"] * peek, rows, notes, 3)
+        return Table(
+            self.comparison.title, heading, [*header, *["peeking"] * peek, "chosen"], rows, notes, 2
+        )
 
     def choice_rows(self) -> Iterator[dict[str, Any]]:
         for each in self.outcomes:

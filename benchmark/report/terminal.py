@@ -1,6 +1,5 @@
 """Tables on a terminal, or as plain text in a pipe."""
 
-from collections.abc import Iterator
 
 from rich import box
 from rich.console import Console
@@ -11,7 +10,6 @@ from rich.text import Text
 from dat_bench.report.table import Table
 
 _PIPE_WIDTH = 10_000
-_COLUMN_GAP = 3
 
 
 def print_tables(tables: list[Table]) -> None:
@@ -22,7 +20,7 @@ def print_tables(tables: list[Table]) -> None:
         if table is next(each for each in tables if each.title == table.title):
             console.print(f"\n{table.title}", style="bold")
         console.print(f"\n{table.heading}")
-        for columns in _pages(table, console.width):
+        for columns in table.pages(console.width):
             heads = (
                 Column(table.header[at], justify="left" if at < table.stubs else "right")
                 for at in columns
@@ -41,18 +39,3 @@ def print_tables(tables: list[Table]) -> None:
                 each for each in table.notes if console.is_terminal or "bold" not in each.lower()
             )
             console.print("\n".join(notes), style="dim")
-
-
-def _pages(table: Table, width: int) -> Iterator[list[int]]:
-    """Groups of columns that fit the width, each led by the columns that name a row."""
-    columns = zip(table.header, *table.rows, strict=True)
-    widths = [max(map(len, column)) + _COLUMN_GAP for column in columns]
-    stubs = list(range(table.stubs))
-    page: list[int] = []
-    for at in range(table.stubs, len(widths)):
-        if page and sum(widths[each] for each in [*stubs, *page, at]) > width:
-            yield stubs + page
-            page = []
-        page.append(at)
-    if page:
-        yield stubs + page

@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -18,7 +17,7 @@ from dat_bench.data.noise import Draw
 from dat_bench.data.noise_types import NOISE_TYPES, drawn_by
 from dat_bench.data.sources import DATASETS, Source
 from dat_bench.errors import UsageError
-from dat_bench.methods.registry import NAME_PATTERN
+from dat_bench.methods.registry import check_name
 from dat_bench.training.backbones import BACKBONES, Backbone, Shape
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,8 +30,7 @@ ADDED: dict[tuple[str, str], Callable[..., Any]] = {}
 def _adder(
     kind: str, name: str, table: dict[str, Any], entry: Callable[[Any, str], Any]
 ) -> Callable[[F], F]:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise ValueError(f"{name!r} cannot name a {kind}: use a-z, digits and hyphens")
+    check_name(kind, name)
 
     def add(function: F) -> F:
         # The same module may register again, as it does when reloaded.

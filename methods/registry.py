@@ -8,15 +8,18 @@ from .contract import Method
 
 M = TypeVar("M", bound=type[Method])
 
-# Names end up in file names, tables and commands.
-NAME_PATTERN = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
 METHODS: dict[str, type[Method]] = {}
+
+
+def check_name(kind: str, name: str, reserved: tuple[str, ...] = ()) -> None:
+    """Names end up in file names, tables and commands."""
+    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name in reserved:
+        raise ValueError(f"{name!r} cannot name a {kind}: use a-z, digits and hyphens")
 
 
 def register(name: str) -> Callable[[M], M]:
     """Class decorator that makes a method available as `name`."""
-    if not re.fullmatch(NAME_PATTERN, name) or name in ("all", "recipe"):
-        raise ValueError(f"{name!r} cannot name a method: use a-z, digits and hyphens")
+    check_name("method", name, reserved=("all", "recipe"))
 
     def add(method: M) -> M:
         taken = METHODS.get(name)

@@ -123,6 +123,15 @@ def test_the_held_out_rows_are_noisy_unless_true_labels_are_known(tmp_path):
     assert unknown.true_labels is None
 
 
+def test_corrections_leave_the_held_out_labels_as_given(tmp_path):
+    data = pd.read_csv(saved(tmp_path, CLEAN)).iloc[:, :-1]
+    suspects = data[["label"]].assign(id=range(40), suggested_label="犬", flagged="TRUE")
+    suspects.to_csv(tmp_path / "s.csv", index=False)
+    before, after = (material(data, corrections=e).dataset for e in (None, tmp_path / "s.csv"))
+    assert set(after.train_labels) == {2}
+    assert after.test_labels.tolist() == before.test_labels.tolist()
+
+
 def with_cell(row, column, value):
     table = [HEADER, *rows()]
     table[row - 1] = [*table[row - 1][:column], value, *table[row - 1][column + 1 :]]

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from dat_bench.training.recipes import Recipe
 
 
+_SIZED = "; epochs and batches follow the size of the data"
+
+
 def describe_recipe(recipe: "Recipe") -> str:
     parts = [
         f"{'mlp on frozen ' * recipe.frozen}{recipe.extractor} with a {recipe.head} head",
@@ -76,7 +79,7 @@ def list_command(plugins: tuple[str, ...]) -> None:
         "Backbones (--backbone)": [(name, each.summary) for name, each in BACKBONES.items()]
         + [("timm:MODEL", "any pretrained model of timm, fine-tuned or --frozen")],
         "Recipes (--recipe)": [
-            (name, f"{each.summary}: {describe_recipe(each.recipe)}")
+            (name, f"{each.summary}: {describe_recipe(each.recipe)}{_SIZED * each.sized}")
             for name, each in RECIPES.items()
         ],
     }

@@ -55,7 +55,8 @@ def train_command(data: str, out: str, **flags: Any) -> None:
     trained = train(data, out, **given(flags))
     click.echo(f"Saved epoch {trained.epoch} of {trained.epochs} as {trained.path}.")
     if trained.val_acc is not None:
-        click.echo(f"Agreement with held-out noisy labels: {trained.val_acc:.2f}%.")
+        kind = "corrected labels, which flatter it" if flags["corrections"] else "noisy labels"
+        click.echo(f"Agreement with held-out {kind}: {trained.val_acc:.2f}%.")
     if trained.test_acc is not None:
         click.echo(
             f"Test accuracy: {trained.test_acc:.2f}% (balanced: {trained.balanced_acc:.2f}%)."

@@ -40,7 +40,7 @@ def status_command(results: tuple[str, ...], everything: bool) -> None:
         )
     section(
         "Running",
-        (f"{name}: {e.share:.0%} {e.host and f'from {e.host}'}" for name, e in now.running),
+        (f"{name}: {e.share:.0%} {e.host and f'from {e.host}'}".strip() for name, e in now.running),
     )
     section("Failed", (f"{name}: {reason}" for name, reason in now.failed))
     section(

@@ -1,4 +1,4 @@
-"""Where a data set comes from: a name in the registry, or the user's files and objects."""
+"""The two kinds of data set: one that comes whole, and the user's files and objects."""
 
 import logging
 from collections.abc import Callable
@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.data.sources import DATASETS, load_dataset
 from dat_bench.data.splits import stratified_order
-from dat_bench.errors import UsageError, match_name, plain_name
+from dat_bench.errors import UsageError
 from dat_bench.inputs.arrays import array_collection
 from dat_bench.inputs.cache import Inputs
 from dat_bench.inputs.classes import Classes
@@ -21,7 +20,6 @@ from dat_bench.inputs.collection import Collection, Columns
 from dat_bench.inputs.corrections import corrected
 from dat_bench.inputs.features import fit_features, usable_columns
 from dat_bench.inputs.images import fitted
-from dat_bench.inputs.options import DataOptions
 from dat_bench.inputs.pixels import Framing
 from dat_bench.inputs.preprocessing import Preprocessing
 from dat_bench.inputs.reading import read_collections
@@ -108,9 +106,10 @@ class Own:
         columns = replace(columns, features=tuple(getattr(self.train.inputs, "columns", ())))
         self.test = None if test is None else read_test(test, columns)
         self.classes = Classes.of(self.train)
-        self._labels = self._numbered(self.train, self.train.labels)
+        # Held-out labels stay as given: corrected by a network, they would flatter networks.
+        self._labels = self._corrected = self._numbered(self.train, self.train.labels)
         if corrections:
-            self._labels = corrected(corrections, self.train, self.classes, self._labels)
+            self._corrected = corrected(corrections, self.train, self.classes, self._labels)
         known = self.train.true_labels is not None
         self._true = self._numbered(self.train, self.train.true_labels) if known else None
         if self.test is not None:
@@ -134,7 +133,7 @@ class Own:
             test, test_labels = preprocessing.apply(self.test), self._test_labels
         dataset = Dataset(
             train_inputs=np.asarray(whole.array[:1]),
-            train_labels=self._labels[kept],
+            train_labels=self._corrected[kept],
             test_inputs=np.asarray(whole.array[:0]),
             test_labels=test_labels,
             name=self.name,
@@ -201,76 +200,3 @@ def _name_of(path: Path) -> str:
     path = path.resolve()
     name = path.name if path.is_dir() else path.stem
     return path.parent.name or name if name.lower() in _BLAND else name
-
-
-def open_origin(
-    data: Any,
-    data_dir: Path,
-    options: DataOptions,
-    load: Callable[[str, Path], Dataset] = load_dataset,
-) -> Origin:
-    """A text is a registered name, else a path from here, else a path in the data folder."""
-    given = {
-        name: value
-        for name in DataOptions.model_fields
-        if _is_given(value := getattr(options, name))
-    }
-    if name := _registered_name(data, data_dir):
-        _refuse_options(name, given)
-        return Named(name, DATASETS[name].recipe, lambda: load(name, data_dir), known=True)
-    if isinstance(data, Dataset):
-        _refuse_options("a Dataset", given)
-        dataset = data.checked(data.name or "data")
-        recipe = "table" if dataset.train_inputs.ndim == 2 else "images"
-        return Named(dataset.name, recipe, lambda: dataset, known=False)
-    source = {name: _typed(value) for name, value in ({"datasets": data} | given).items()}
-    columns = Columns(options.label_column, options.true_label_column, (*options.ignore_columns,))
-    data, test = (located(each, data_dir) for each in (data, options.test))
-    return Own(data, test, columns, options.corrections, source)
-
-
-def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collection:
-    if name := _registered_name(data, data_dir):
-        dataset = load_dataset(name, data_dir)
-        return array_collection(name, dataset.test_inputs, dataset.test_labels)
-    return read_test(located(data, data_dir), columns)
-
-
-def _registered_name(data: Any, data_dir: Path) -> str | None:
-    if not isinstance(data, str) or "/" in data or Path(data).suffix:
-        return None
-    is_name = plain_name(data) in map(plain_name, DATASETS)
-    return match_name("data set", data, DATASETS) if is_name or not _found(data, data_dir) else None
-
-
-def _found(data: str | Path, data_dir: Path) -> Path | None:
-    places = (Path(data).expanduser(), data_dir / data)
-    return next((each for each in places if each.exists()), None)
-
-
-def located(data: Any, data_dir: Path) -> Any:
-    """A path for a text or a path. Anything else stays as it is."""
-    if not isinstance(data, str | Path):
-        return data
-    if (path := _found(data, data_dir)) is None:
-        raise UsageError(f"There is no file or folder {data}.")
-    return path
-
-
-def _is_given(option: Any) -> bool:
-    return option is not None and not (isinstance(option, list) and not option)
-
-
-def _typed(value: Any) -> str | None:
-    """As a flag would take it. None for a Python object, which no flag can name."""
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        return ",".join(value)
-    return str(value) if isinstance(value, str | Path) else None
-
-
-def _refuse_options(name: str, given: dict[str, Any]) -> None:
-    for option in given:
-        raise UsageError(
-            f"--{option.replace('_', '-')} is for your own data, and {name} has its own labels and "
-            "test set. For a folder of that name, write ./NAME."
-        )

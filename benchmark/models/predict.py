@@ -13,8 +13,9 @@ from rich.progress import Progress
 from dat_bench.data.sources import data_folder
 from dat_bench.inputs.classes import Classes
 from dat_bench.inputs.collection import Columns
+from dat_bench.inputs.opening import samples_to_predict
 from dat_bench.inputs.options import words
-from dat_bench.inputs.origins import best_labels, samples_to_predict
+from dat_bench.inputs.origins import best_labels
 from dat_bench.models.file import read_model
 from dat_bench.models.model import Model
 from dat_bench.plugins import load_plugins

@@ -1,6 +1,5 @@
 """Tables on a terminal, or as plain text in a pipe."""
 
-
 from rich import box
 from rich.console import Console
 from rich.table import Column

@@ -15,8 +15,9 @@ from dat_bench.data.dataset import Dataset
 from dat_bench.data.noise_types import NoiseRequest, parse_noise
 from dat_bench.data.sources import data_folder, load_dataset
 from dat_bench.errors import UsageError, explained, match_name
+from dat_bench.inputs.opening import open_origin
 from dat_bench.inputs.options import DataOptions
-from dat_bench.inputs.origins import Origin, open_origin
+from dat_bench.inputs.origins import Origin
 from dat_bench.methods import METHODS, Method
 from dat_bench.methods.settings import declared_settings
 from dat_bench.runner.experiment import Experiment, Grid

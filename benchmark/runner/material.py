@@ -14,8 +14,9 @@ from dat_bench.data.sources import data_folder
 from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest, digest
 from dat_bench.inputs.cache import Inputs, cached
+from dat_bench.inputs.opening import open_origin
 from dat_bench.inputs.options import DataOptions
-from dat_bench.inputs.origins import Origin, View, open_origin
+from dat_bench.inputs.origins import Origin, View
 from dat_bench.inputs.pixels import Framing
 from dat_bench.inputs.preprocessing import Preprocessing
 from dat_bench.training.backbones import backbone_named, check_fit

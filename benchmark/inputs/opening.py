@@ -1,0 +1,86 @@
+"""What a name, a path or an object that the user gives as data refers to."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.sources import DATASETS, load_dataset
+from dat_bench.errors import UsageError, match_name, plain_name
+from dat_bench.inputs.arrays import array_collection
+from dat_bench.inputs.collection import Collection, Columns
+from dat_bench.inputs.options import DataOptions
+from dat_bench.inputs.origins import Named, Origin, Own, read_test
+
+
+def open_origin(
+    data: Any,
+    data_dir: Path,
+    options: DataOptions,
+    load: Callable[[str, Path], Dataset] = load_dataset,
+) -> Origin:
+    """A text is a registered name, else a path from here, else a path in the data folder."""
+    given = {
+        name: value
+        for name in DataOptions.model_fields
+        if _is_given(value := getattr(options, name))
+    }
+    if name := _registered_name(data, data_dir):
+        _refuse_options(name, given)
+        return Named(name, DATASETS[name].recipe, lambda: load(name, data_dir), known=True)
+    if isinstance(data, Dataset):
+        _refuse_options("a Dataset", given)
+        dataset = data.checked(data.name or "data")
+        recipe = "table" if dataset.train_inputs.ndim == 2 else "images"
+        return Named(dataset.name, recipe, lambda: dataset, known=False)
+    source = {name: _typed(value) for name, value in ({"datasets": data} | given).items()}
+    columns = Columns(options.label_column, options.true_label_column, (*options.ignore_columns,))
+    data, test = (_located(each, data_dir) for each in (data, options.test))
+    return Own(data, test, columns, options.corrections, source)
+
+
+def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collection:
+    if name := _registered_name(data, data_dir):
+        dataset = load_dataset(name, data_dir)
+        return array_collection(name, dataset.test_inputs, dataset.test_labels)
+    return read_test(_located(data, data_dir), columns)
+
+
+def _registered_name(data: Any, data_dir: Path) -> str | None:
+    if not isinstance(data, str) or "/" in data or Path(data).suffix:
+        return None
+    is_name = plain_name(data) in map(plain_name, DATASETS)
+    return match_name("data set", data, DATASETS) if is_name or not _found(data, data_dir) else None
+
+
+def _found(data: str | Path, data_dir: Path) -> Path | None:
+    places = (Path(data).expanduser(), data_dir / data)
+    return next((each for each in places if each.exists()), None)
+
+
+def _located(data: Any, data_dir: Path) -> Any:
+    """A path for a text or a path. Anything else stays as it is."""
+    if not isinstance(data, str | Path):
+        return data
+    if (path := _found(data, data_dir)) is None:
+        raise UsageError(f"There is no file or folder {data}.")
+    return path
+
+
+def _is_given(option: Any) -> bool:
+    return option is not None and not (isinstance(option, list) and not option)
+
+
+def _typed(value: Any) -> str | None:
+    """As a flag would take it. None for a Python object, which no flag can name."""
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ",".join(value)
+    return str(value) if isinstance(value, str | Path) else None
+
+
+def _refuse_options(name: str, given: dict[str, Any]) -> None:
+    for option in given:
+        raise UsageError(
+            f"--{option.replace('_', '-')} is for your own data, and {name} has its own labels and "
+            "test set. For a folder of that name, write ./NAME."
+        )

@@ -37,7 +37,7 @@ def stops_deferred() -> Iterator[list[int]]:
         yield received
     finally:
         for number, handler in before.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler or signal.SIG_DFL)  # None, if it was not set from Python.
     if received:
         raise Stopped(received[0])
 

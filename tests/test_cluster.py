@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,8 +15,11 @@ from distributed import Client
 from helpers import group_is_gone, outcomes, started, wait_until
 
 import dat_bench
+from dat_bench.cluster import pool as cluster_pool
+from dat_bench.runner.devices import Machine
 from dat_bench.runner.experiment import read_experiment
 from dat_bench.runner.plan import make_plan
+from dat_bench.runner.pool import Host
 from dat_bench.store.folder import ResultsFolder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -117,6 +122,21 @@ def test_a_worker_with_other_code_or_data_is_named_and_not_trusted(cluster, tmp_
     for reason in ("has other code", "its copy of d differs", "There is no file or folder d.npz"):
         assert any("Worker tcp://127.0.0.1:" in e and reason in e for e in errors.splitlines())
     assert (command.returncode, outcomes(tmp_path / "results")) == (2, {})
+
+
+def test_runs_go_to_workers_by_their_gpus(monkeypatch):
+    machines = {"two": ["cuda:0", "cuda:1"], "one": ["cuda:0"], "none": ["cpu"]}
+    hosts = {name: Host(name, Machine(devices, 16), 16) for name, devices in machines.items()}
+    link = Mock(hosts=hosts, is_surveying=bool, bar=lambda name, _: hosts.pop(name))
+    monkeypatch.setattr(cluster_pool, "Link", lambda _: link)
+    plan = make_plan(read_experiment(methods="ce", devices="cpu"))
+    pool, seated = cluster_pool.ClusterPool(plan.resources, plan.jobs), Counter()
+    assert not list(pool.collect())
+    monkeypatch.setattr(pool, "order", Mock())
+    while seat := pool.seat_for(plan.jobs[0]):
+        pool.start(seat, None, plan.jobs[0])
+        seated[seat.host.name, seat.device] += 1
+    assert seated == {("two", "cuda:0"): 4, ("two", "cuda:1"): 4, ("one", "cuda:0"): 4}
 
 
 def test_arrays_in_memory_cannot_reach_a_cluster():

@@ -4,6 +4,7 @@ import copy
 import random
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,17 @@ def test_a_checkpoint_of_format_1_resumes():
     scores, resumed = finish(toy_run("elr", journal=Journal(saved["entries"]), **tiny))
     assert len(scores) == 1
     assert torch.allclose(resumed, finish(toy_run("elr", **tiny))[1], atol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("method", ["dat", "dividemix", "forward", "sop-plus"])
+def test_a_run_on_a_gpu_resumes(method):
+    start, journal = partial(toy_run, method, device="cuda", augment=True), Journal(due=0, rest=0)
+    epochs = start(journal=journal).epochs()
+    next(epochs), next(epochs)
+    saved = decode(encode({"entries": journal.entries}))["entries"]
+    resumed = finish(start(journal=Journal(saved)))[1]
+    assert torch.allclose(resumed, finish(start())[1], atol=1e-5)
 
 
 def test_any_damage_is_noticed():

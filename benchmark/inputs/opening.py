@@ -49,8 +49,12 @@ def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collectio
 def _registered_name(data: Any, data_dir: Path) -> str | None:
     if not isinstance(data, str) or "/" in data or Path(data).suffix:
         return None
-    is_name = plain_name(data) in map(plain_name, DATASETS)
-    return match_name("data set", data, DATASETS) if is_name or not _found(data, data_dir) else None
+    if plain_name(data) not in map(plain_name, DATASETS) and _found(data, data_dir):
+        return None
+    try:
+        return match_name("data set", data, DATASETS)
+    except UsageError as error:
+        raise UsageError(f"{error} There is no such file or folder either.") from None
 
 
 def _found(data: str | Path, data_dir: Path) -> Path | None:

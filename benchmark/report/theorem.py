@@ -31,7 +31,7 @@ def theorem_table(comparison: Comparison) -> Table:
     ]
     notes = [
         "Mean ± sd (n) over seeds.",
-        *measured.legend(),
+        *measured.notes,
         "divergence and divergence_hh (0 to 2) compare the features of training and test samples.",
         "bound_floor is risk_noisy + divergence / 2 + vc_term. Theorem 1's bound on risk_clean "
         "is larger: it adds both risks of the best possible head, which cannot be measured, and "

@@ -48,11 +48,9 @@ def holm(p: Floats) -> Floats:
     corrected, made = np.full(len(p), np.nan), np.isfinite(p)
     if made.any():
         # statsmodels collects garbage at each call, which would walk every loaded record.
-        ours = not gc.get_freeze_count()
         gc.freeze()
         corrected[made] = multipletests(p[made], method="holm")[1]
-        if ours:
-            gc.unfreeze()
+        gc.unfreeze()
     return corrected
 
 

@@ -38,7 +38,7 @@ def crowd_noise(label_set: str, dataset: Dataset, root: Path) -> Noise:
         f"Noise human:{label_set} labels the CIFAR-{classes} training set in torchvision's "
         f"order, and the labels of {dataset.name} do not match it one by one."
     )
-    if dataset.num_classes != classes or not dataset.knows_truth:
+    if dataset.num_classes != classes:
         raise misfit
     labels = _arrays(_content(f"CIFAR-{classes}_human.pt", root))
     if not np.array_equal(labels["clean_label"], dataset.truth):

@@ -14,6 +14,11 @@ def one_line(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 
+def as_reason(error: BaseException) -> str:
+    """A UsageError's message needs no type before it."""
+    return one_line(error).removeprefix(f"{UsageError.__name__}: ")
+
+
 def plain_name(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).casefold()
 

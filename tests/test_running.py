@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import group_is_gone, wait_until
+from helpers import group_is_gone, started, wait_until
 
 import dat_bench
 from dat_bench.store.folder import ResultsFolder
@@ -107,17 +107,7 @@ def test_failures_are_recorded_and_the_other_runs_go_on(cli):
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill-9"])
 def test_a_stopped_sweep_leaves_no_worker_and_resumes(cli, stop, tmp_path):
     command = "run --methods ce --noise sym:0.4 --seeds 8 --epochs 30"
-    scratch = tmp_path / "tmp"
-    scratch.mkdir()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "dat_bench", *command.split(), "--jobs", "1"],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        env=os.environ | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = started(f"{command} --jobs 1", tmp_path)
     wait_until(stamps)
     if stop == "ctrl-c":
         os.killpg(process.pid, signal.SIGINT)
@@ -125,7 +115,7 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(cli, stop, tmp_path):
         process.kill()
     _, errors = process.communicate()
     wait_until(lambda: group_is_gone(process.pid))
-    assert not list(scratch.glob("dat-bench-*"))
+    assert not list(tmp_path.glob("dat-bench-*"))
     if stop == "ctrl-c":
         assert process.returncode == 130
         assert "Traceback" not in errors

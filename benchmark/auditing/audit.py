@@ -112,9 +112,7 @@ def _remarks(
     if "ap" in truth:
         remarks[-1] += f" Average precision is {truth['ap']:.1f}%, and AUROC {truth['auroc']:.1f}%."
     if (agreement := np.mean(verdicts.suggestions == opinions.labels)) < _WEAK_AGREEMENT:
-        scratch = (
-            single.origin.train.kind == "images" and "timm:" not in single.job.spec.recipe.backbone
-        )
+        scratch = single.origin.train.kind == "images" and not single.job.spec.recipe.is_pretrained
         remarks.append(
             f"The networks agree with only {agreement:.0%} of the labels. If the classes are hard "
             "to tell apart, their own errors inflate the estimate."

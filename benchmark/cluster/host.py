@@ -20,7 +20,7 @@ import joblib
 import torch
 from filelock import FileLock
 
-from dat_bench.errors import one_line
+from dat_bench.errors import as_reason
 from dat_bench.runner.devices import Machine, find_machine
 from dat_bench.runner.fingerprint import backbone_code, package_fingerprint
 from dat_bench.runner.job import Job
@@ -157,7 +157,7 @@ def _serve(worker: Worker, order: Order) -> Any:
     except Untrusted:
         raise
     except Exception as error:  # Missing data, a missing package, a plugin that fails there.
-        raise Untrusted(one_line(error).removeprefix("UsageError: ").rstrip(".")) from None
+        raise Untrusted(as_reason(error).rstrip(".")) from None
     return worker.call(
         work, replace(job, checkpoint=_checkpoint(worker.scratch, worker.slot)), material
     )

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from dat_bench.cluster import host
-from dat_bench.errors import UsageError, one_line
+from dat_bench.errors import UsageError, as_reason, one_line
 from dat_bench.runner.devices import Machine
 from dat_bench.runner.experiment import Resources
 from dat_bench.runner.fingerprint import package_fingerprint
@@ -119,7 +119,7 @@ class Link:
 
     def _admit(self, worker: str, survey: "Future[Any]", threads: int) -> None:
         if error := survey.exception():
-            self.bar(worker, one_line(error).removeprefix("UsageError: "))
+            self.bar(worker, as_reason(error))
             return
         code, machine = survey.result()
         if code != self.code:

@@ -22,6 +22,12 @@ class _Mapped:
         return np.load, (self.file, "r")
 
 
+def input_shape_of(stored: NDArray[Any]) -> tuple[int, ...]:
+    """One sample as a network sees it: (C, H, W) or (D,)."""
+    *sides, channels = stored.shape[1:]
+    return (channels, *sides)
+
+
 def mapped_by_name(state: dict[str, Any]) -> dict[str, Any]:
     """For pickling: a cached array travels to a worker as its file's name."""
     return {
@@ -67,9 +73,7 @@ class Dataset:
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        """One sample as a network sees it: (C, H, W) or (D,)."""
-        *sides, channels = self.train_inputs.shape[1:]
-        return (channels, *sides)
+        return input_shape_of(self.train_inputs)
 
     @cached_property
     def fingerprint(self) -> str:

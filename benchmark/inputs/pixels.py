@@ -24,6 +24,10 @@ class Framing:
     crop: Literal["center", "squash", "border"] = "center"
     filter: Literal["bicubic", "bilinear"] = "bicubic"
 
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        return self.channels, self.height, self.width
+
 
 def opened(content: bytes | str) -> Image.Image:
     Image.init()

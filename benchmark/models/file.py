@@ -49,7 +49,7 @@ def _checksum(text: str, tensors: dict[str, Tensor]) -> str:
 
 
 def model_bytes(description: Description, tensors: dict[str, Tensor]) -> bytes:
-    plain = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
+    plain = {name: each.contiguous() for name, each in tensors.items()}
     text = description.model_dump_json()
     return safetensors.torch.save(plain, {_KEY: text, _CHECKSUM: _checksum(text, plain)})
 

@@ -71,7 +71,7 @@ class Model:
 def _built(about: Description) -> tuple[list[tuple[nn.Module, nn.Module]], nn.Module | None]:
     architecture, shape, extractor = about.architecture, about.input_shape, None
     if architecture and about.frozen and (framing := about.preprocessing.framing):
-        extractor = architecture.build((framing.channels, framing.height, framing.width))
+        extractor = architecture.build(framing.input_shape)
     if not (architecture or about.backbone in BACKBONES):
         raise UsageError(f"The model has the backbone {about.backbone}: name its --plugin.")
     build = (

@@ -23,7 +23,6 @@ from dat_bench.store.files import replacing_bytes, writable_folder
 from dat_bench.training.backbones import backbone_named
 from dat_bench.training.loop import fit
 from dat_bench.training.pretrained import pretrained
-from dat_bench.training.recipes import PRETRAINED
 from dat_bench.training.run import Run, set_up
 from dat_bench.training.scoring import accuracy
 
@@ -99,9 +98,7 @@ def _train(
     run = set_up(spec, job.method, dataset, worker.device).start()
     extractor, framing = None, preprocessing.framing
     if recipe.frozen and framing:
-        shape = (framing.channels, framing.height, framing.width)
-        extractor = backbone_named(recipe.extractor).build(shape)
-    is_pretrained = recipe.backbone.startswith(PRETRAINED)
+        extractor = backbone_named(recipe.extractor).build(framing.input_shape)
 
     def described(networks: list[Network]) -> tuple[Description, dict[str, Tensor]]:
         description = Description(
@@ -112,7 +109,9 @@ def _train(
             backbone=recipe.network,
             features=job.backbone.features,
             head=recipe.head,
-            architecture=pretrained(recipe.extractor).architecture if is_pretrained else None,
+            architecture=pretrained(recipe.extractor).architecture
+            if recipe.is_pretrained
+            else None,
             frozen=recipe.frozen,
             precision=spec.precision,
             label_column=job.source.get("label_column"),

@@ -95,7 +95,7 @@ def _section(section: Section, rules: list[Measure], records: dict[str, Record])
 
 def _leaderboard(board: Scoreboard, rule: Measure) -> Iterator[dict[str, Any]]:
     cells: dict[Any, Any] = {each.Index: each for each in board.cells(rule).itertuples()}
-    seconds = board.cells(SECONDS)["mean"].groupby("label", observed=True).mean()
+    seconds = board.overall(SECONDS)
     rows: list[dict[str, Any]] = []
     for label in board.comparison.labels if board.has(rule) else ():
         found = [cells.get((label, each)) for each in board.comparison.conditions]

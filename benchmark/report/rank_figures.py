@@ -23,7 +23,7 @@ def leaderboard(board: Scoreboard, rules: list[Measure]) -> Figure | None:
     if not (rules := list(filter(board.has, rules))):
         return None
     conditions = board.comparison.conditions
-    overall = board.cells(rules[0])["mean"].groupby("label", observed=True).mean()
+    overall = board.overall(rules[0])
     labels = list(overall.sort_values(ascending=False).index)
     columns = min(_MOST_COLUMNS, len(conditions))
     rows = -(-len(conditions) // columns)
@@ -48,7 +48,7 @@ def leaderboard(board: Scoreboard, rules: list[Measure]) -> Figure | None:
         low, high = ax.get_xlim()
         ax.set(title=condition, xlabel=f"{board.comparison.scored} (%)")
         ax.set_xlim(max(low, 0), min(high, 100.5))
-    seconds = board.cells(SECONDS)["mean"].groupby("label", observed=True).mean().reindex(labels)
+    seconds = board.overall(SECONDS).reindex(labels)
     grid[0, -1].barh(places, seconds, color="0.6", height=0.6)
     grid[0, -1].set(title="time", xlabel="Seconds a run")
     for spare in (*grid[:, :-1].flat[len(conditions) :], *grid[1:, -1]):

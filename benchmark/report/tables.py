@@ -45,6 +45,10 @@ class Scoreboard:
             )
         return self._cells[measure.name]
 
+    def overall(self, measure: Measure) -> "pd.Series[float]":
+        """Each method's mean over the noise settings that it has."""
+        return self.cells(measure)["mean"].groupby("label", observed=True).mean()
+
     def has(self, measure: Measure) -> bool:
         return bool(self.comparison.runs[measure.column].notna().any())
 

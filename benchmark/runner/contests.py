@@ -93,8 +93,12 @@ def _owner(name: str) -> str:
     return match_name("method", name, [*METHODS, "recipe"])
 
 
+def _asked_names(grid: Grid) -> list[str]:
+    return [match_name("method", each, [*METHODS, "all"]) for each in grid.methods]
+
+
 def _method_names(grid: Grid) -> list[str]:
-    names = [match_name("method", each, [*METHODS, "all"]) for each in grid.methods]
+    names = _asked_names(grid)
     if "all" not in names:
         return names
     return [
@@ -169,6 +173,7 @@ def _checked(recipe: Recipe) -> Recipe:
 
 
 def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
+    asked = _asked_names(grid)
     for name in _method_names(grid):
         check_installed(METHODS[name])
         declared = declared_settings(METHODS[name])
@@ -179,6 +184,5 @@ def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
                 method = METHODS[name](**defaults | changes)
             if "trusted" in method.privileges() and grid.trusted < SMALLEST_BATCH:
                 raise UsageError(f"{name} learns from a trusted set: add, say, --trusted 100.")
-            named = name in (match_name("method", e, [*METHODS, "all"]) for e in grid.methods)
-            optional = not named and bool(method.privileges() - {"noise_rate"})
+            optional = name not in asked and bool(method.privileges() - {"noise_rate"})
             yield Entrant(method, _changes(method.settings, defaults), optional)

@@ -13,7 +13,7 @@ from dat_bench.hashing import digest
 from dat_bench.methods import Method
 from dat_bench.plugins import ADDED
 from dat_bench.training.pretrained import pretrained
-from dat_bench.training.recipes import PRETRAINED, Recipe
+from dat_bench.training.recipes import Recipe
 
 # The engine's side of the contract, which `PROTOCOL` covers.
 _ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry", ".settings")}
@@ -30,7 +30,7 @@ def plugin_code(kind: str, name: str) -> str:
 
 
 def backbone_code(recipe: Recipe) -> str:
-    if recipe.backbone.startswith(PRETRAINED):
+    if recipe.is_pretrained:
         return pretrained(recipe.extractor).weights_digest
     return plugin_code("backbone", recipe.backbone)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dat_bench.data.dataset import Dataset
+from dat_bench.data.dataset import Dataset, input_shape_of
 from dat_bench.data.sources import data_folder
 from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest, digest
@@ -22,7 +22,7 @@ from dat_bench.inputs.preprocessing import Preprocessing
 from dat_bench.training.backbones import backbone_named, check_fit
 from dat_bench.training.features import extracted
 from dat_bench.training.pretrained import pretrained
-from dat_bench.training.recipes import PRETRAINED, Recipe
+from dat_bench.training.recipes import Recipe
 from dat_bench.training.spec import Precision
 
 # For networks that train from scratch, whose cost grows with the pixels.
@@ -50,7 +50,7 @@ class Material:
             def pieces() -> Iterator[tuple[NDArray[Any], bytes]]:
                 nonlocal done
                 progress(max(done, 1) / sum(whole.values()))
-                body = backbone_named(self.extractor).build(_shape(images))
+                body = backbone_named(self.extractor).build(input_shape_of(images.array))
                 for piece in extracted(body, images.array, device, precision):
                     yield piece, b""
                     done += len(piece)
@@ -65,13 +65,8 @@ class Material:
         return replace(self.dataset, train_inputs=train, test_inputs=test)
 
 
-def _shape(images: Inputs) -> tuple[int, ...]:
-    *sides, channels = images.array.shape[1:]
-    return (channels, *sides)
-
-
 def view_for(recipe: Recipe, hold_out: bool) -> View:
-    if recipe.backbone.startswith(PRETRAINED):
+    if recipe.is_pretrained:
         wanted = pretrained(recipe.extractor).architecture
         framing = Framing(wanted.scale, wanted.scale, 3, wanted.crop, wanted.filter)
         return View(framing, False, hold_out)
@@ -82,13 +77,13 @@ def view_for(recipe: Recipe, hold_out: bool) -> View:
 def material_of(origin: Origin, recipe: Recipe, hold_out: bool = True) -> Material:
     parts = origin.parts(view_for(recipe, hold_out))
     dataset, train, test = parts.dataset, parts.train, parts.test
-    check_fit(recipe.extractor, dataset.name, _shape(train))
-    if recipe.backbone.startswith(PRETRAINED):
+    check_fit(recipe.extractor, dataset.name, input_shape_of(train.array))
+    if recipe.is_pretrained:
         if train.array.dtype != np.uint8 and not 0 <= train.array.min() <= train.array.max() <= 1:
             raise UsageError(
                 f"A pretrained model needs the pixels of {dataset.name} as uint8, or from 0 to 1."
             )
-    elif recipe.image_size and _shape(train)[1:] != (recipe.image_size,) * 2:
+    elif recipe.image_size and input_shape_of(train.array)[1:] != (recipe.image_size,) * 2:
         raise UsageError("--image-size is for image files, and for pretrained backbones.")
 
     if recipe.frozen:

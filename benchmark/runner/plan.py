@@ -130,9 +130,8 @@ def _noises(
     for asked in contest.noises:
         noise = replace(asked.on(dataset, data_dir), code=plugin_code("noise type", asked.kind))
         if noise.code and not contest.recipe.frozen:
-            noise.corrupt(
-                dataset, contest.grid.first_seed
-            )  # A faulty plugin should fail now, once.
+            # A faulty plugin should fail now, and once.
+            noise.corrupt(dataset, contest.grid.first_seed)
         from_file = NOISE_TYPES[asked.kind].takes == "file"
         yield noise, {"noise": f"{asked.kind}:{asked.argument}"} if from_file else {}
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from dat_bench.data.noise_types import parse_noise
 from dat_bench.data.sources import data_folder
-from dat_bench.errors import UsageError, explained, match_name, one_line
+from dat_bench.errors import UsageError, as_reason, explained, match_name
 from dat_bench.inputs.options import words
 from dat_bench.methods import METHODS
 from dat_bench.naming import noise_name
@@ -28,7 +28,7 @@ from dat_bench.store.folder import read_folders
 from dat_bench.store.record import Record
 from dat_bench.store.rows import run_row
 from dat_bench.training.backbones import BACKBONES, backbone_named
-from dat_bench.training.recipes import PRETRAINED, Recipe
+from dat_bench.training.recipes import Recipe
 from dat_bench.training.spec import RunSpec
 
 _SPEC_CHANGES = {
@@ -70,7 +70,7 @@ def verify(
         try:
             job = _job_of(record, machine, folder, materials)
         except (UsageError, ValidationError) as error:
-            rows.append(_row(record, None, one_line(error).removeprefix("UsageError: ")))
+            rows.append(_row(record, None, as_reason(error)))
         else:
             jobs[job.spec.run_id] = job
             stored.setdefault(job.spec.run_id, []).append(record)
@@ -89,7 +89,7 @@ def _job_of(
 ) -> Job:
     old = record.spec
     recipe = Recipe(**old.recipe)
-    if not recipe.backbone.startswith(PRETRAINED):
+    if not recipe.is_pretrained:
         match_name("backbone", recipe.backbone, BACKBONES)
     method_class = METHODS[match_name("method", old.method, METHODS)]
     check_installed(method_class)

@@ -37,9 +37,13 @@ class Recipe(BaseModel):
     val_fraction: float = Field(default=0.1, ge=0, lt=1)
 
     @property
+    def is_pretrained(self) -> bool:
+        return self.backbone.startswith(PRETRAINED)
+
+    @property
     def extractor(self) -> str:
         """The backbone's name, with the image size where that is part of it."""
-        sized = self.image_size and self.backbone.startswith(PRETRAINED)
+        sized = self.image_size and self.is_pretrained
         return f"{self.backbone}@{self.image_size}" if sized else self.backbone
 
     @property

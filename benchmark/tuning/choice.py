@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from dat_bench.store.record import Record
@@ -52,11 +53,11 @@ class Study:
 
     runs: dict[tuple[int, int], Record]
 
-    @property
+    @cached_property
     def trials(self) -> list[int]:
         return sorted({trial for trial, _ in self.runs})
 
-    @property
+    @cached_property
     def seeds(self) -> list[int]:
         return sorted({seed for _, seed in self.runs})
 
@@ -77,9 +78,8 @@ class Study:
 
 
 def studies_of(records: Iterable[Record]) -> dict[str, Study]:
-    studies: dict[str, Study] = {}
+    studies: dict[str, dict[tuple[int, int], Record]] = {}
     for record in sorted(records, key=lambda each: (each.status == "ok", each.run_id)):
         if (tuning := record.spec.tuning) and record.is_trial:
-            study = studies.setdefault(tuning.study, Study({}))
-            study.runs[tuning.trial, record.spec.seed] = record
-    return studies
+            studies.setdefault(tuning.study, {})[tuning.trial, record.spec.seed] = record
+    return {name: Study(runs) for name, runs in studies.items()}

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from torch import Tensor, nn
 
-from .settings import settings_model
+from .settings import declared_settings, settings_model
 
 Privilege = Literal["noise_rate", "transition", "trusted"]
+Ingredient = Literal["adam", "sgd", "augmentation", "strong augmentation"]
 Predictor = Callable[[Tensor], Tensor]
 
 
@@ -98,6 +99,9 @@ class Task(Protocol):
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
         """For every training sample, or those `among`: unaugmented, in evaluation mode."""
 
+    def log(self, **values: float) -> None:
+        """Record numbers between steps. Each name's mean over an epoch is stored with the run."""
+
     def rehearse(
         self, method: "Method", among: Tensor, judge: Callable[[], float] | None = None
     ) -> None:
@@ -116,6 +120,8 @@ class Method:
     passes: ClassVar[float] = 1
     # Packages that it imports beyond dat-bench's own needs.
     requires: ClassVar[tuple[str, ...]] = ()
+    # What its paper trains with. A table names those that the shared recipe lacks.
+    paper_uses: ClassVar[tuple[Ingredient, ...]] = ()
 
     task: Task
     network: Network
@@ -128,6 +134,11 @@ class Method:
 
     def check_settings(self) -> None:
         """Raise ValueError for settings that do not go together."""
+
+    def search_ranges(self) -> dict[str, tuple[float, float]]:
+        """What `tune` may vary. Leave out a setting that the others make idle."""
+        declared = declared_settings(type(self))
+        return {name: each.search for name, each in declared.items() if each.search}
 
     def privileges(self) -> set[Privilege]:
         """What the method is told beyond inputs and given labels. Reports mark it."""

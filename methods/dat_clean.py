@@ -11,7 +11,9 @@ from .settings import setting
 
 @register("dat-clean")
 class DATWithTrustedSet(Adversarial):
-    """DAT with D_s drawn from a trusted set. Qu, Mo and Niu, CVPR 2021."""
+    """DAT with D_s drawn from a trusted set. Qu, Mo and Niu, CVPR 2021.
+    The automatic beta is our addition; the paper's is a fixed number.
+    """
 
     passes = 3
 
@@ -20,8 +22,9 @@ class DATWithTrustedSet(Adversarial):
     def privileges(self) -> set[Privilege]:
         return {"trusted"}
 
-    def steps(self, epoch: int) -> Iterator[Step]:
-        for batch, trusted in zip(self.task.batches(), self.task.trusted_stream(), strict=False):
+    def iterations(self, among: Tensor) -> Iterator[Step]:
+        pairs = zip(self.task.batches(among), self.task.trusted_stream(), strict=False)
+        for batch, trusted in pairs:
             yield Step(self.taught_step if self.supervise else self.full_step, batch, trusted)
 
     def taught_step(self, batch: Batch, trusted: Batch) -> Tensor:

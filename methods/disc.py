@@ -22,6 +22,7 @@ class DISC(Method):
     """
 
     passes = 4
+    paper_uses = ("sgd", "strong augmentation")
 
     warmup: float = setting(0.1, "share of the epochs of plain CE", ge=0, lt=1, search=(0.03, 0.3))
     momentum: float = setting(

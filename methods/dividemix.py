@@ -35,6 +35,7 @@ class DivideMix(Method):
     """
 
     passes = 7
+    paper_uses = ("sgd", "augmentation")
 
     warmup: float = setting(0.1, "share of the epochs of plain CE", ge=0, lt=1, search=(0.03, 0.3))
     ramp: float = setting(16 / 300, "share of the epochs over which lambda_u sets in", gt=0, le=1)

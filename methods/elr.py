@@ -16,6 +16,8 @@ def clamped_softmax(logits: Tensor) -> Tensor:
 class EarlyLearningRegularisation(Method):
     """Pulls predictions towards a running average of earlier ones. Liu et al., 2020."""
 
+    paper_uses = ("sgd",)
+
     beta: float = setting(0.7, "momentum of the average", ge=0, lt=1, search=(0.5, 0.95))
     weight: float = setting(3.0, "weight of the pull (lambda)", ge=0, search=(1, 10))
 

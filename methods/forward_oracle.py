@@ -7,6 +7,8 @@ from .registry import register
 class ForwardCorrection(LossMethod):
     """Cross-entropy on the probabilities after they pass through a transition matrix."""
 
+    paper_uses = ("sgd",)
+
     def matrix(self) -> Tensor:
         raise NotImplementedError
 

@@ -14,6 +14,8 @@ class GeneralizedCrossEntropy(LossMethod):
     The untruncated loss. The paper's q is 0.7; the default was chosen on noisy validation.
     """
 
+    paper_uses = ("sgd",)
+
     q: float = setting(0.9, "exponent of the loss", gt=0, le=1, search=(0.1, 1.0))
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:

@@ -25,5 +25,7 @@ class MeanAbsoluteError(LossMethod):
     Half the L1 distance, as in the code of Ma et al., 2020.
     """
 
+    paper_uses = ("sgd",)
+
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         return absolute_error(logits, labels)

@@ -11,6 +11,8 @@ from .settings import setting
 class Mixup(Method):
     """Trains on blends of pairs of samples and of their labels. Zhang et al., 2018."""
 
+    paper_uses = ("sgd",)
+
     alpha: float = setting(1.0, "blends follow Beta(alpha, alpha)", gt=0, search=(0.2, 32))
 
     def step(self, batch: Batch) -> Tensor:

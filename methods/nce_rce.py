@@ -14,6 +14,8 @@ class NormalisedAndReverseCrossEntropy(LossMethod):
     The authors' trainer also clips the gradient's norm at 5; no recipe here does.
     """
 
+    paper_uses = ("sgd",)
+
     alpha: float = setting(1.0, "weight of normalised cross-entropy", ge=0, search=(1, 10))
     beta: float = setting(1.0, "weight of reverse cross-entropy", ge=0, search=(0.1, 10))
 

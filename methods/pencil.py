@@ -20,6 +20,8 @@ class PENCIL(Method):
     stage gets shorter.
     """
 
+    paper_uses = ("sgd",)
+
     warmup: float = setting(
         70 / 320, "share of the epochs of plain CE", ge=0, lt=1, search=(0.03, 0.3)
     )

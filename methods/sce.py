@@ -14,6 +14,8 @@ class SymmetricCrossEntropy(LossMethod):
     ln 0 is taken as ln 1e-4, as in the authors' code.
     """
 
+    paper_uses = ("sgd",)
+
     alpha: float = setting(0.1, "weight of cross-entropy", ge=0, search=(0.01, 6))
     beta: float = setting(1.0, "weight of reverse cross-entropy", ge=0, search=(0.1, 1))
 

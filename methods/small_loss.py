@@ -36,6 +36,7 @@ def cross_entropies(scores: Sequence[Tensor], labels: Tensor) -> list[Tensor]:
 
 class SmallLoss(Method):
     passes = 2
+    paper_uses = ("adam",)
 
     noise_rate: float | Literal["auto", "estimate"] = setting(
         "auto", "share to drop: a number, estimate, or auto (the true rate where it is known)"

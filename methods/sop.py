@@ -18,6 +18,8 @@ class SparseOverParameterisation(Method):
     epochs they start higher, so as to act at the same share of it.
     """
 
+    paper_uses = ("sgd",)
+
     lr_u: float = setting(10.0, "step size of u, which excuses the label", ge=0, search=(0.1, 30))
     lr_v: float = setting(10.0, "step size of v, which lowers the others", ge=0, search=(1, 100))
 

@@ -16,6 +16,7 @@ class SOPPlus(SparseOverParameterisation):
     """
 
     passes = 2
+    paper_uses = ("sgd", "strong augmentation")  # type: ignore[assignment]
 
     consistency: float = setting(0.9, "weight of KL(weak, strong)", ge=0, search=(0.1, 3))
     balance: float = setting(0.1, "weight of predicting classes evenly", ge=0, search=(0, 1))

@@ -98,7 +98,7 @@ def test_the_trusted_set_is_d_s_and_may_teach_its_labels(supervise):
 
 @pytest.mark.parametrize(("zero", "last"), [("alpha", ["g"]), ("beta", ["adversary"])])
 def test_a_zero_weight_skips_its_step_so_adam_replays_no_momentum(zero, last):
-    run = toy_run("dat", {zero: 0})
+    run = toy_run("dat", {"beta": 5, zero: 0})
     assert [list(moved) for _, moved in updates(run, next(run.method.steps(0)))][1:] == [last]
 
 
@@ -116,7 +116,7 @@ def visited(method, epoch):
 
 
 def test_d_s_is_drawn_anew_each_epoch():
-    method = toy_run("dat", {"sample_share": 0.2}).method
+    method = toy_run("dat", {"sample_share": 0.2, "beta": 5}).method
     (trained_on, first), (_, second) = visited(method, 0), visited(method, 1)
     assert (len(trained_on), len(first)) == (160, 32)
     assert first != second

@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -108,3 +109,21 @@ def test_records_may_be_packed_and_a_loose_one_wins(folder, tmp_path):
     (tmp_path / "runs.zip").write_bytes((tmp_path / "runs.zip").read_bytes()[:-30])
     with pytest.raises(UsageError, match="damaged"):
         load_runs(tmp_path)
+
+
+def test_a_logged_curve_has_gaps_for_the_epochs_that_lack_it():
+    record = make_record(fields={"curves": {}})
+    for scores in ({"loss": 3}, {"loss": 2, "kept": 0.5}, {"loss": 1}):
+        record.add_epoch(scores)
+    assert record.curves == {"loss": [3, 2, 1], "kept": [None, 0.5, None]}
+
+
+def test_a_record_of_format_2_opens_whole():
+    reference = Path(__file__).parents[1] / "results/reference"
+    folder = ResultsFolder(reference)
+    with zipfile.ZipFile(reference / "runs.zip") as archive:
+        for name in [each for each in archive.namelist() if each.endswith(".json")][::20]:
+            record = folder.get(Path(name).stem)
+            assert record.model_dump(mode="json", exclude_unset=True) == json.loads(
+                archive.read(name)
+            )

@@ -176,3 +176,8 @@ def test_scores_are_blank_without_validation_or_wrong_labels():
 def test_divergence_is_noticed():
     with pytest.raises(Diverged):
         trained(optimizer="sgd", lr=1e30, backbone="plain-mlp", head="linear")
+
+
+def test_a_method_cannot_log_over_a_score():
+    with pytest.raises(ValueError, match="curves"):
+        toy_run().task.log(test_acc=100)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +9,25 @@ import dat_bench
 from dat_bench.conformance.toys import blobs
 from dat_bench.methods import METHODS
 from dat_bench.methods.settings import declared_settings
+from dat_bench.runner.experiment import read_experiment
+from dat_bench.runner.plan import make_plan
+from dat_bench.training.cookbook import RECIPES
 from dat_bench.training.recipes import Recipe
 from dat_bench.tuning.choice import choose
-from dat_bench.tuning.search import points
+from dat_bench.tuning.search import SearchSpace
 
 RECIPE = Recipe(backbone="mlp", epochs=1)
 
 
+def points(method, recipe, given, count, usual="adam"):
+    return SearchSpace(method, recipe, given, usual).points(count)
+
+
 @pytest.mark.parametrize("name", sorted(METHODS))
 def test_every_method_gets_the_same_budget_within_its_ranges(name):
-    method = METHODS[name]()
+    method = METHODS[name](**{"beta": 5} if name.startswith("dat") else {})
     found = points(method, RECIPE, [], 12)
-    assert found[0] == (method.settings, {"lr": 1e-3, "weight_decay": 0})
+    assert found[0] == (method.settings, {"lr": 1e-3, "weight_decay": 0, "optimizer": "adam"})
     assert found[:5] == points(method, RECIPE, [], 5)
     assert [each for _, each in found] == [e for _, e in points(METHODS["ce"](), RECIPE, [], 12)]
     for key, declared in declared_settings(METHODS[name]).items():
@@ -33,6 +41,47 @@ def test_every_method_gets_the_same_budget_within_its_ranges(name):
 def test_what_the_user_sets_is_not_searched():
     found = points(METHODS["dat"](beta=2), RECIPE, ["beta", "recipe.lr"], 6)
     assert {(settings["beta"], fields["lr"]) for settings, fields in found} == {(2, 1e-3)}
+
+
+def test_the_automatic_beta_stays_automatic_in_every_trial():
+    assert {each["beta"] for each, _ in points(METHODS["dat"](), RECIPE, [], 8)} == {"auto"}
+
+
+@pytest.mark.parametrize(("usual", "rate"), [("adam", 1e-3), ("sgd", 1e-2)])
+def test_each_optimiser_is_tried_at_rates_that_fit_it(usual, rate):
+    recipe = RECIPE.model_copy(update={"optimizer": usual, "lr": rate})
+    tried = pd.DataFrame(each for _, each in points(METHODS["ce"](), recipe, [], 64, usual))
+    rates = tried.groupby("optimizer")["lr"].agg(["min", "max", "size"])
+    assert rates["size"].tolist() == [32, 32]
+    assert rates["min"].tolist() == pytest.approx([1e-4, 1e-3], rel=0.3)
+    assert rates["max"].tolist() == pytest.approx([1e-2, 1e-1], rel=0.3)
+
+
+def test_a_given_optimiser_gets_its_own_rates_and_a_given_rate_keeps_its_optimiser():
+    recipe = RECIPE.model_copy(update={"lr": 1e-2})
+    _, *tried = points(METHODS["ce"](), recipe, ["recipe.optimizer"], 20, usual="sgd")
+    assert all(each["optimizer"] == "adam" and each["lr"] <= 1e-2 for _, each in tried)
+    tried = points(METHODS["ce"](), RECIPE, ["recipe.lr"], 8)
+    assert {each["optimizer"] for _, each in tried} == {"adam"}
+
+
+def test_no_trial_is_spent_on_the_defaults_twice():
+    recipe = RECIPE.model_copy(update={"weight_decay": 1e-3})
+    first, *others = points(METHODS["ce"](), recipe, ["recipe.optimizer"], 6)
+    assert first not in others
+
+
+def test_a_value_that_is_set_to_its_default_is_not_searched(tmp_path):
+    def trials(**given):
+        experiment = read_experiment(methods="gce", noise="clean", seeds=1, out=tmp_path, **given)
+        return make_plan(replace(experiment, tuning=True)).jobs
+
+    usual = RECIPES["digits"].recipe
+    free, pinned = trials(), trials(set={"gce.q": 0.9, "recipe.lr": usual.lr})
+    assert len({job.spec.settings["q"] for job in free}) > 5
+    assert {(job.spec.settings["q"], job.spec.recipe.lr) for job in pinned} == {(0.9, usual.lr)}
+    assert free[0].spec.tuning.study != pinned[0].spec.tuning.study
+    assert (pinned[0].changed_settings, pinned[0].changed_recipe) == ({"q": 0.9}, {"lr": usual.lr})
 
 
 def test_the_default_stays_unless_beaten_by_a_standard_error():
@@ -85,7 +134,7 @@ def test_from_trials_to_tuned_runs_and_their_report(cli):
 
     assert cli(f"run {flags} --tuned --seeds 2").exit_code == 0
     runs, chosen = pd.read_csv("results/runs.csv"), pd.read_csv("results/tuned.csv")
-    columns = ["method", "trial", "settings", "lr", "weight_decay"]
+    columns = ["method", "trial", "settings", "optimizer", "lr", "weight_decay"]
     assert runs["seed"].tolist() == [0, 1, 0, 1]
     pd.testing.assert_frame_equal(runs[columns][::2].reset_index(drop=True), chosen[columns])
     assert chosen["trial"].any()

@@ -21,6 +21,7 @@ def describe_recipe(recipe: "Recipe") -> str:
         f"{'mlp on frozen ' * recipe.frozen}{recipe.extractor} with a {recipe.head} head",
         f"{recipe.epochs} epochs",
         f"{recipe.optimizer} at {recipe.lr:g} ({recipe.schedule} schedule)",
+        f"weight decay {recipe.weight_decay:g}",
         f"batches of {recipe.batch_size}",
         "crop and flip" if recipe.augment else "no augmentation",
         f"{100 * recipe.val_fraction:g}% for validation",

@@ -24,7 +24,7 @@ from dat_bench.training.backbones import backbone_named
 from dat_bench.training.loop import fit
 from dat_bench.training.pretrained import pretrained
 from dat_bench.training.run import Run, set_up
-from dat_bench.training.scoring import accuracy
+from dat_bench.training.scoring import accuracy, networks_called
 
 
 @dataclass(frozen=True)
@@ -71,17 +71,10 @@ def _mean_logits(networks: Sequence[Network], inputs: Tensor) -> Tensor:
 
 @torch.no_grad()
 def _predicting_networks(run: Run) -> list[Network]:
-    """A predictor may be any function, but a file holds only networks. So find those it calls."""
-    called: dict[Network, None] = {}
+    """A model file holds only networks, so the predictors must amount to them."""
     inputs, predictors = run.task.samples.inputs(slice(32)), run.method.predictors()
-
-    def note(module: torch.nn.Module, _: object) -> None:
-        if isinstance(module, Network):
-            called[module] = None
-
-    with torch.nn.modules.module.register_module_forward_pre_hook(note):
-        expected = torch.stack([each(inputs) for each in predictors]).mean(0)
-    networks = list(called)
+    networks = networks_called(predictors, inputs)
+    expected = torch.stack([each(inputs) for each in predictors]).mean(0)
     # The mean of the networks' logits, or their sum.
     found = _mean_logits(networks, inputs) if networks else expected + 1
     if not any(torch.allclose(found * n, expected, atol=1e-4) for n in (1, len(networks))):

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from dat_bench.naming import noise_name
+from dat_bench.store.migration import changed_recipe, changed_settings
 from dat_bench.store.record import TRIAL_SEEDS, Record
 from dat_bench.store.rows import as_words
 
@@ -28,7 +29,7 @@ def _shared_flags(record: Record) -> Flags:
         "execution": spec.execution != "eager" and spec.execution,
     }
     flags = [w for k, v in options.items() if v for w in (f"--{k.replace('_', '-')}", str(v))]
-    return (*flags, *_settings("recipe", record.changed_recipe))
+    return (*flags, *_settings("recipe", changed_recipe(record)))
 
 
 def _seed_flags(seeds: Iterable[int]) -> Iterator[Flags]:
@@ -43,7 +44,7 @@ def repeating_commands(records: Iterable[Record]) -> list[str]:
     for each in records:
         spec, tuning = each.spec, each.spec.tuning
         noise = each.source.get("noise") or noise_name(spec.noise, spec.rate, ":")
-        flags = (*_shared_flags(each), *_settings(spec.method, each.changed_settings))
+        flags = (*_shared_flags(each), *_settings(spec.method, changed_settings(each)))
         if tuning:
             trials = ("tune", *flags, "--trials", str(tuning.trials))
             seeds[trials, spec.method, noise] |= {seed - TRIAL_SEEDS for seed in tuning.seeds}

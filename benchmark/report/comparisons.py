@@ -15,7 +15,9 @@ MARKS = {
     "noise_rate": ("†", "told the true noise rate"),
     "transition": ("§", "told the true transition matrix"),
     "trusted": ("‡", "uses clean labels (the trusted set)"),
+    "ensemble": ("¶", "scored as an ensemble of two or more networks"),
 }
+_SPELLINGS = {"adam": "Adam", "sgd": "SGD"}
 _ENVIRONMENT = ("precision", "device", "hardware", "torch", "numpy", "dat_bench")
 
 
@@ -62,12 +64,28 @@ class Comparison:
         """Failing that `ce`, and failing that the first."""
         return next(iter(self.labels_named(name or "ce") + self.labels_named("ce") + self.labels))
 
+    @cached_property
+    def remarks(self) -> dict[str, str]:
+        """By label, what the method's paper trains with and this recipe lacks."""
+        lacking = self.runs[self.runs["recipe_lacks"] != ""].drop_duplicates("label")
+        return {
+            label: f"[paper: {', '.join(_SPELLINGS.get(e, e) for e in lacks.split(', '))}]"
+            for label, lacks in zip(lacking["label"], lacking["recipe_lacks"], strict=True)
+        }
+
+    def row_name(self, label: str) -> str:
+        return f"{label} {self.remarks.get(label, '')}".rstrip()
+
     def legend(self) -> list[str]:
         return legend_of(self.runs["label"].unique())
 
     @cached_property
     def notes(self) -> list[str]:
         runs, notes = self.runs, self.legend()
+        if self.remarks:
+            notes.append(
+                "[paper: X] means that the method's paper uses X, which this recipe lacks."
+            )
         if self.noisy_test:
             notes.append(
                 "There is no clean test set: scores are on held-out noisy labels, so a right "
@@ -141,6 +159,8 @@ def _comparison(runs: pd.DataFrame) -> Comparison:
     # The same run may be stored under two names for its data or its recipe.
     finished_first = runs.sort_values("status", ascending=False, kind="stable")
     runs = runs[~finished_first.duplicated(["variant", "condition", "seed"]).reindex(runs.index)]
+    # A failed run never got as far as showing that it is one.
+    runs = runs.assign(ensemble=runs.groupby("variant")["ensemble"].transform("any"))
     labels = _labels(runs.drop_duplicates("variant"), mark_tuned=not all_tuned)
     ordered = sorted(labels.values(), key=_natural)
     runs = runs.assign(label=pd.Categorical(runs["variant"].map(labels), ordered))
@@ -155,7 +175,8 @@ def _labels(variants: pd.DataFrame, mark_tuned: bool) -> dict[str, str]:
         if alike.duplicated(["method", *telling]).any():
             telling = ["variant"]
         for _, row in alike.iterrows():
-            marks = "".join(MARKS[each][0] for each in row["privileges"].split())
+            marked = row["privileges"].split() + ["ensemble"] * row["ensemble"]
+            marks = "".join(MARKS[each][0] for each in marked)
             tuned = f"tuned, {row['trials']} trials" if mark_tuned and row["trials"] else ""
             details = " ".join(filter(None, [row["changed_settings"], tuned, *row[telling]]))
             labels[row["variant"]] = row["method"] + marks + (f" ({details})" if details else "")

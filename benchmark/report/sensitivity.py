@@ -14,6 +14,8 @@ from dat_bench.store.record import Record
 from dat_bench.store.rows import as_words, run_row
 from dat_bench.tuning.choice import COARSEST, Choice, Study, studies_of
 
+_CHOICE_COLUMNS = ("settings", "optimizer", "lr", "weight_decay", "comparison")
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -112,7 +114,7 @@ class Sensitivity:
             choice = each.choice
             row = run_row((each.study.records(choice.trial) or [*each.study.runs.values()])[0])
             yield {name: row[name] for name in ("dataset", "noise", "rate", "method", "trial")} | {
-                **{name: row[name] for name in ("settings", "lr", "weight_decay", "comparison")},
+                **{name: row[name] for name in _CHOICE_COLUMNS},
                 "trials": len(each.study.trials),
                 "noisy_val": choice.scores.get(choice.trial),
                 "default_noisy_val": choice.scores.get(0),

@@ -70,7 +70,10 @@ class Scoreboard:
         self, heading: str, texts: dict[Any, str], notes: list[str], bold: Any = ()
     ) -> Table:
         labels, conditions = self.comparison.labels, self.comparison.conditions
-        rows = [[each, *(texts.get((each, c), MISSING) for c in conditions)] for each in labels]
+        rows = [
+            [self.comparison.row_name(each), *(texts.get((each, c), MISSING) for c in conditions)]
+            for each in labels
+        ]
         places = frozenset((labels.index(each), 1 + conditions.index(c)) for each, c in bold)
         header = ["method", *conditions]
         return Table(self.comparison.title, heading, header, rows, notes, bold=places)
@@ -126,6 +129,8 @@ class Scoreboard:
                 "comparison",
                 "method",
                 "privileges",
+                "ensemble",
+                "recipe_lacks",
                 "noise",
                 "rate",
                 "test_labels",

@@ -35,6 +35,8 @@ _RECIPE_FLAGS = {"backbone", "frozen", "image_size", "epochs", "val_fraction"}
 class Entrant:
     method: Method
     changed_settings: dict[str, Any]
+    # What the user set, even to its default.
+    given_settings: list[str]
     # It came in with `all`, and stays out if the data has no true labels.
     optional: bool
 
@@ -49,6 +51,7 @@ class Contest:
     recipe_name: str
     recipe: Recipe
     changed_recipe: dict[str, Any]
+    given_recipe: list[str]
     entrants: list[Entrant]
 
 
@@ -148,7 +151,8 @@ def _contests(grid: Grid, origin: Origin) -> Iterator[Contest]:
         with explained():
             recipe = _checked(Recipe(**defaults | changes))
         changed = _changes(recipe.model_dump(), defaults)
-        yield Contest(grid, origin, noises, name, recipe, changed, list(_entrants(grid, name)))
+        entrants = list(_entrants(grid, name))
+        yield Contest(grid, origin, noises, name, recipe, changed, list(changes), entrants)
 
 
 def _usual_recipe(origin: Origin, changes: dict[str, Any]) -> str:
@@ -185,4 +189,4 @@ def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
             if "trusted" in method.privileges() and grid.trusted < SMALLEST_BATCH:
                 raise UsageError(f"{name} learns from a trusted set: add, say, --trusted 100.")
             optional = name not in asked and bool(method.privileges() - {"noise_rate"})
-            yield Entrant(method, _changes(method.settings, defaults), optional)
+            yield Entrant(method, _changes(method.settings, defaults), list(changes), optional)

@@ -100,8 +100,14 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
 
 
 def _without_prose(tree: ast.Module) -> str:
-    """Comments, docstrings and layout do not change a result."""
+    """Comments, docstrings, layout and a method's `paper_uses` do not change a result."""
     for node in ast.walk(tree):
-        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:] or [ast.Pass()]
+        if isinstance(node, _DOCUMENTED):
+            body = node.body[ast.get_docstring(node) is not None :]
+            if node.body:
+                node.body = [each for each in body if not _describes(each)] or [ast.Pass()]
     return ast.unparse(tree)
+
+
+def _describes(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "paper_uses"

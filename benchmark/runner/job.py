@@ -58,6 +58,7 @@ class Job:
             changed_settings=self.changed_settings,
             changed_recipe=self.changed_recipe,
             privileges=self.privileges,
+            paper_uses=list(self.method.paper_uses),
             source=self.source,
             noisy_test=self.noisy_test,
         )
@@ -108,9 +109,9 @@ def _train(job: Job, dataset: Dataset, worker: Worker, record: Record) -> None:
         run = set_up(job.spec, job.method, dataset, worker.device, journal=keeper.journal)
         record.data = run.facts
         for scores in run.start().epochs():
-            for name, value in scores.items():
-                record.curves.setdefault(name, []).append(value)
+            record.add_epoch(scores)
             worker.report_progress(len(record.curves["loss"]) / job.spec.recipe.epochs)
         record.seconds = keeper.seconds
+        record.ensemble = run.is_ensemble()
         record.detection = run.detection() if dataset.knows_truth else {}
         record.diagnostics = {name: DIAGNOSTICS[name](run) for name in sorted(job.diagnostics)}

@@ -25,8 +25,10 @@ from dat_bench.runner.material import Material, material_of
 from dat_bench.runner.pool import LocalPool
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.training.backbones import backbone_named, check_fit, forward_flops
+from dat_bench.training.cookbook import RECIPES
 from dat_bench.training.diagnostics import DIAGNOSTICS
 from dat_bench.training.spec import RunSpec
+from dat_bench.tuning.search import TUNED_FIELDS, SearchSpace
 from dat_bench.tuning.specs import Tuner
 
 # A step's fixed cost in Python, as floating-point operations a sample.
@@ -171,17 +173,28 @@ def _jobs(
             precision=precision,
             execution=grid.execution,
         )
-        fixed = [*entrant.changed_settings, *(f"recipe.{each}" for each in contest.changed_recipe)]
-        if experiment.tuning:
-            specs = tuner.trials(spec, method, fixed, grid.trials)
-        else:
-            specs = [tuner.tuned(spec, fixed) if grid.tuned else spec]
+        specs, settings, fields = [spec], entrant.changed_settings, contest.changed_recipe
+        if experiment.tuning or grid.tuned:
+            given = [*entrant.given_settings, *(f"recipe.{each}" for each in contest.given_recipe)]
+            usual = RECIPES[contest.recipe_name].recipe.optimizer
+            space = SearchSpace(method, recipe, given, usual)
+            if experiment.tuning:
+                specs = tuner.trials(spec, space, grid.trials)
+            else:
+                specs = [tuner.tuned(spec, space)]
+            # Pinning a value changes the search, so labels and repeating commands must show it.
+            settings = settings | {
+                n: method.settings[n] for n in method.search_ranges() if n in given
+            }
+            fields = fields | {
+                n: getattr(recipe, n) for n in TUNED_FIELDS if f"recipe.{n}" in given
+            }
         job = Job(
             spec=spec,
             method=type(method),
             backbone=backbone,
-            changed_settings=entrant.changed_settings,
-            changed_recipe=contest.changed_recipe,
+            changed_settings=settings,
+            changed_recipe=fields,
             privileges=_privileges(method, dataset, noise),
             # A training pass is about three forward passes.
             cost=recipe.epochs * flops * (3 * method.passes * samples + len(dataset.test_labels)),

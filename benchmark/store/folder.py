@@ -12,9 +12,9 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 
 from dat_bench.errors import UsageError
-from dat_bench.store.files import remove_drafts, replacing, writable_folder, write_csv
+from dat_bench.store.files import inert, remove_drafts, replacing, writable_folder, write_csv
 from dat_bench.store.record import FORMAT, Record
-from dat_bench.store.rows import CURVE_COLUMNS, curve_rows, run_row
+from dat_bench.store.rows import RUN_COLUMNS, curve_names, curve_rows, run_row
 
 log = logging.getLogger(__name__)
 
@@ -106,17 +106,22 @@ class ResultsFolder:
         if not self.ids():
             return
         runs, trials, curves = (self.path / each for each in _TABLES)
-        rows: dict[Path, list[dict[str, object]]] = {runs: [], trials: []}
         # In turn, or a command that read the records earlier could write its tables later.
         with FileLock(self.path / ".export.lock"):
             for table in (runs, trials, curves):
                 remove_drafts(table)
+            rows: dict[Path, list[dict[str, object]]] = {runs: [], trials: []}
+            logged: set[str] = set()
+            for record in self:
+                rows[trials if record.is_trial else runs].append(run_row(record))
+                logged.update(() if record.is_trial else record.curves)
+            names = curve_names(logged)
+            # The records are read again, since a large sweep's curves would not fit in memory.
             with replacing(curves) as file:
                 writer = csv.writer(file, lineterminator="\n")
-                writer.writerow(CURVE_COLUMNS)
-                for record in self:
-                    rows[trials if record.is_trial else runs].append(run_row(record))
-                    writer.writerows(() if record.is_trial else curve_rows(record))
+                writer.writerow([*RUN_COLUMNS, *map(inert, names)])
+                for record in (each for each in self if not each.is_trial):
+                    writer.writerows(curve_rows(record, names))
             for table in (each for each in rows if rows[each]):
                 write_csv(table, rows[table])
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dat_bench.store.folder import read_folders
 from dat_bench.store.record import Record
-from dat_bench.store.rows import CURVE_COLUMNS, CURVES, THEOREM_TERMS, curve_rows, run_row
+from dat_bench.store.rows import RUN_COLUMNS, THEOREM_TERMS, curve_names, curve_rows, run_row
 
 _SCORES = (
     *("acc_last", "acc_val", "acc_oracle", "balanced_acc_last", "noisy_val", "memorised"),
@@ -32,5 +32,7 @@ def load_runs(*folders: str | Path, trials: bool = False) -> pd.DataFrame:
 
 def load_curves(*folders: str | Path) -> pd.DataFrame:
     """One row an epoch, with the columns of curves.csv."""
-    rows = chain.from_iterable(map(curve_rows, _records(folders)))
-    return pd.DataFrame(rows, columns=list(CURVE_COLUMNS)).astype(dict.fromkeys(CURVES, float))
+    records = list(_records(folders))
+    names = curve_names(name for each in records for name in each.curves)
+    rows = chain.from_iterable(curve_rows(each, names) for each in records)
+    return pd.DataFrame(rows, columns=[*RUN_COLUMNS, *names]).astype(dict.fromkeys(names, float))

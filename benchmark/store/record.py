@@ -5,7 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 # Format 1 lacks `tuning`, `source`, `noisy_test`, `detection` and the curve `balanced_acc`.
-FORMAT = 2
+# Format 2 lacks `paper_uses`, `ensemble`, `tuning.searched` and the curves that methods log.
+FORMAT = 3
 # Trials take their seeds from here up, so that the usual seeds stay fresh for the real runs.
 TRIAL_SEEDS = 10_000
 
@@ -17,7 +18,9 @@ class Tuning(BaseModel, frozen=True):
     # The trial's number, or that of the chosen one. Trial 0 has the defaults.
     trial: int
     # The recipe's values before tuning, by which runs are still compared.
-    recipe: dict[str, float]
+    recipe: dict[str, float | str]
+    # The settings and recipe fields that the trials vary.
+    searched: tuple[str, ...] = ()
     # For a tuned run: how many trials, and their seeds.
     trials: int = 0
     seeds: tuple[int, ...] = ()
@@ -57,6 +60,9 @@ class Record(BaseModel):
     changed_settings: dict[str, Any]
     changed_recipe: dict[str, Any]
     privileges: list[str]
+    paper_uses: list[str] = []
+    # Its predictions join those of several networks.
+    ensemble: bool = False
     # The options that name the data and the noise, as they were typed.
     source: dict[str, Any] = {}
     # With no clean test set, held-out noisy labels stand in.
@@ -68,6 +74,12 @@ class Record(BaseModel):
     # Skill at finding wrong labels, where the true ones are known.
     detection: dict[str, float] = {}
     diagnostics: dict[str, dict[str, Any]] = {}
+
+    def add_epoch(self, scores: dict[str, float | None]) -> None:
+        """A curve has a gap for each epoch in which the method logged nothing under its name."""
+        done = len(self.curves.get("loss", ()))
+        for name in [*self.curves, *(each for each in scores if each not in self.curves)]:
+            self.curves.setdefault(name, [None] * done).append(scores.get(name))
 
     @property
     def is_trial(self) -> bool:

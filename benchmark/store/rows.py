@@ -1,16 +1,17 @@
 """A record as table rows. The rules for choosing an epoch are views of its curves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
 from dat_bench.hashing import digest
+from dat_bench.store import migration
 from dat_bench.store.files import inert
 from dat_bench.store.record import Record
 
 CURVES = ("loss", "val_acc", "test_acc", "memorised", "balanced_acc")
-CURVE_COLUMNS = ("run_id", "dataset", "noise", "rate", "method", "seed", "epoch", *CURVES)
+RUN_COLUMNS = ("run_id", "dataset", "noise", "rate", "method", "seed", "epoch")
 THEOREM_TERMS = ("divergence", "divergence_hh", "risk_noisy", "risk_clean", "vc_term")
 _ENVIRONMENT = ("device", "hardware", "threads", "dat_bench", "torch", "numpy", "python")
 # What must agree for methods to share a table, and for seeds to share a cell.
@@ -52,7 +53,8 @@ def _hashes(record: Record) -> dict[str, str]:
     recipe = spec.recipe | (tuning.recipe if tuning else {})
     variant = spec.model_dump(include=_VARIANT)
     if tuning:
-        variant["settings"] = [record.changed_settings, tuning.role, tuning.trials, tuning.seeds]
+        budget = [tuning.role, tuning.trials, tuning.seeds, *tuning.searched]
+        variant["settings"] = [record.changed_settings, *budget]
     # A letter first, or a spreadsheet would read a hash like 12e345 as a number.
     return {
         "method_code": f"m{spec.method_code}",
@@ -80,6 +82,17 @@ def _scores(record: Record) -> dict[str, Any]:
     }
 
 
+def _recipe_lacks(record: Record) -> list[str]:
+    """What the method's paper trains with, and this run had no chance of."""
+    recipe, tuning = record.spec.recipe, record.spec.tuning
+    offered = {recipe["optimizer"]}
+    if tuning and "recipe.optimizer" in tuning.searched:
+        offered = {"adam", "sgd"}
+    if recipe["augment"] and not recipe.get("frozen"):
+        offered |= {"augmentation", "strong augmentation"}
+    return [each for each in migration.paper_uses(record) if each not in offered]
+
+
 def run_row(record: Record) -> dict[str, Any]:
     spec, terms = record.spec, record.diagnostics.get("divergence", {})
     return {
@@ -95,12 +108,14 @@ def run_row(record: Record) -> dict[str, Any]:
         **{name: terms.get(name) for name in THEOREM_TERMS},
         "reason": record.reason,
         "settings": as_words(spec.settings),
-        "changed_settings": as_words(record.changed_settings),
+        "changed_settings": as_words(migration.changed_settings(record)),
         "privileges": " ".join(record.privileges),
+        "ensemble": migration.is_ensemble(record),
+        "recipe_lacks": ", ".join(_recipe_lacks(record)),
         "recipe": spec.recipe_name,
-        "changed_recipe": as_words(record.changed_recipe),
+        "changed_recipe": as_words(migration.changed_recipe(record)),
         **{name: spec.recipe[name] for name in ("backbone", "epochs", "val_fraction")},
-        **{name: spec.recipe[name] for name in ("lr", "weight_decay")},
+        **{name: spec.recipe[name] for name in ("optimizer", "lr", "weight_decay")},
         "frozen": spec.recipe.get("frozen", False),
         "trial": spec.tuning and spec.tuning.trial,
         "trials": spec.tuning.trials if spec.tuning else 0,
@@ -115,8 +130,13 @@ def run_row(record: Record) -> dict[str, Any]:
     }
 
 
-def curve_rows(record: Record) -> Iterator[tuple[Any, ...]]:
+def curve_names(stored: Iterable[str]) -> list[str]:
+    """The engine's curves, then those that methods logged."""
+    return [*CURVES, *sorted({*stored} - {*CURVES})]
+
+
+def curve_rows(record: Record, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     spec = record.spec
     run = (record.run_id, inert(spec.dataset), spec.noise, spec.rate, spec.method, spec.seed)
-    epochs = zip_longest(*(record.curves.get(name, []) for name in CURVES))
+    epochs = zip_longest(*(record.curves.get(name, []) for name in names))
     return ((*run, epoch, *values) for epoch, values in enumerate(epochs, 1))

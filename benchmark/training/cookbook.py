@@ -37,7 +37,8 @@ def _coteaching_protocol(backbone: str, head: Any) -> Recipe:
 
 
 def _dat_authors(summary: str, **settings: Any) -> NamedRecipe:
-    carried = {"dat": settings, "coteaching": _TEN_EPOCH_RAMP}
+    weights = {name: settings[name] for name in ("alpha", "beta")}
+    carried = {"dat": settings, "dat-clean": weights, "coteaching": _TEN_EPOCH_RAMP}
     return NamedRecipe(_coteaching_protocol("cnn9", "hidden"), summary, carried)
 
 
@@ -63,8 +64,6 @@ RECIPES = {
     "cifar": NamedRecipe(
         Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
         "default for CIFAR",
-        # Chosen on noisy validation. With DAT's own default, SGD barely learns photographs.
-        {"dat": {"beta": 0.5}, "dat-clean": {"beta": 0.5}},
     ),
     "table": NamedRecipe(Recipe(backbone="mlp", epochs=30), "default for your tables", sized=True),
     "images": NamedRecipe(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from dat_bench.training.batches import DTYPES, Samples, Scaling, as_tensor
 from dat_bench.training.graphs import GraphExecutor
 from dat_bench.training.journal import Journal
 from dat_bench.training.loop import eagerly, fit
-from dat_bench.training.scoring import Scorer, doubt, ranking_skill
+from dat_bench.training.scoring import Scorer, doubt, networks_called, ranking_skill
 from dat_bench.training.spec import RunSpec
 from dat_bench.training.task import TrainingTask
 
@@ -51,7 +52,13 @@ class Run:
     def epochs(self) -> Iterator[dict[str, float | None]]:
         """Train to the end, yielding each epoch's scores."""
         for loss in fit(self.method, self.task):
-            yield {"loss": loss, **self.scorer(self.method.predictors())}
+            logged = {name: float(f"{fmean(e):.5g}") for name, e in self.task.logged.items()}
+            yield {"loss": loss, **self.scorer(self.method.predictors()), **logged}
+
+    def is_ensemble(self) -> bool:
+        """Whether a score rests on several networks at once."""
+        inputs = self.task.samples.inputs(slice(2))
+        return any(len(networks_called([each], inputs)) > 1 for each in self.method.predictors())
 
     def detection(self) -> dict[str, float]:
         wrong = self.task.labels.cpu().numpy() != self.true_labels

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dat_bench.methods import Predictor
+from dat_bench.methods import Network, Predictor
 from dat_bench.training.batches import Samples
 
 
@@ -22,6 +22,21 @@ def outputs(functions: Sequence[Predictor], samples: Samples) -> Tensor:
     """Each function's output for every sample: (functions, samples, width)."""
     pieces = [torch.stack([each(chunk) for each in functions]) for chunk in samples.chunks()]
     return torch.cat(pieces, dim=1)
+
+
+@torch.no_grad()
+def networks_called(predictors: Sequence[Predictor], inputs: Tensor) -> list[Network]:
+    """A predictor may be any function, so the networks behind it are found by watching it."""
+    called: dict[Network, None] = {}
+
+    def note(module: torch.nn.Module, _: object) -> None:
+        if isinstance(module, Network):
+            called[module] = None
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        for each in predictors:
+            each(inputs)
+    return list(called)
 
 
 def finite_logits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:

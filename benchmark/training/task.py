@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from dat_bench.hashing import random_stream, torch_seed
 from dat_bench.methods import Batch, Method, Network, Privilege
+from dat_bench.store.rows import CURVES, RUN_COLUMNS
 from dat_bench.training.backbones import backbone_named, build_head
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
 from dat_bench.training.journal import Journal
@@ -59,6 +60,7 @@ class TrainingTask:
         self._main_order = random_stream(self._seed, "batches", epoch)
         self._side_order = random_stream(self._seed, "stream", epoch)
         self.modules.train()
+        self.logged: dict[str, list[float]] = {}
 
     def _privileged(self, privilege: Privilege) -> Any:
         if privilege not in self._told:
@@ -125,6 +127,12 @@ class TrainingTask:
         for layer, training in modes.items():
             layer.training = training
         return found
+
+    def log(self, **values: float) -> None:
+        for name, value in values.items():
+            if name in CURVES or name in RUN_COLUMNS:
+                raise ValueError(f"{name!r} is a column of curves.csv already: log another name")
+            self.logged.setdefault(name, []).append(float(value))
 
     def rehearse(
         self, method: Method, among: Tensor, judge: Callable[[], float] | None = None

@@ -1,59 +1,57 @@
 """An ordinary run's spec as trials, or with the settings that its trials chose."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from dat_bench.errors import UsageError
 from dat_bench.hashing import digest
-from dat_bench.methods import Method
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.record import TRIAL_SEEDS, Tuning
 from dat_bench.training.spec import RunSpec
 from dat_bench.tuning.choice import Study, studies_of
-from dat_bench.tuning.search import TUNED_FIELDS, Point, points
+from dat_bench.tuning.search import TUNED_FIELDS, Point, SearchSpace
 
 
-def _study(spec: RunSpec, fixed: Collection[str]) -> str:
+def _study(spec: RunSpec, space: SearchSpace) -> str:
     """It holds on any machine, and under any name for the data."""
     apart = ("seed", "precision", "execution", "dataset", "recipe_name")
-    return digest([{k: v for k, v in spec.as_dict().items() if k not in apart}, sorted(fixed)])
+    start = {name: value for name, value in spec.as_dict().items() if name not in apart}
+    return digest([start, space.names, space.usual_optimizer])
 
 
-def _at(spec: RunSpec, point: Point, **tuning: Any) -> RunSpec:
+def _at(spec: RunSpec, space: SearchSpace, point: Point, **tuning: Any) -> RunSpec:
     settings, fields = point
     before = {name: getattr(spec.recipe, name) for name in TUNED_FIELDS}
     recipe = spec.recipe.model_copy(update=fields)
-    return replace(spec, settings=settings, recipe=recipe, tuning=Tuning(recipe=before, **tuning))
+    about = Tuning(recipe=before, searched=space.names, **tuning)
+    return replace(spec, settings=settings, recipe=recipe, tuning=about)
 
 
 class Tuner:
     def __init__(self, folder: ResultsFolder) -> None:
         self._folder = folder
-        self._points: dict[str, list[Point]] = {}
+        self._points: dict[tuple[str, int], list[Point]] = {}
         # The trials and seeds of the first method in each column of a table.
         self._budgets: dict[Any, tuple[str, Any]] = {}
 
-    def trials(
-        self, spec: RunSpec, method: Method, fixed: Collection[str], count: int
-    ) -> list[RunSpec]:
+    def trials(self, spec: RunSpec, space: SearchSpace, count: int) -> list[RunSpec]:
         if not spec.recipe.val_fraction:
             raise UsageError("Tuning chooses by noisy validation labels: add --val-fraction 0.1.")
-        study, spec = _study(spec, fixed), replace(spec, seed=TRIAL_SEEDS + spec.seed)
-        if len(self._points.get(study, ())) != count:
-            self._points[study] = points(method, spec.recipe, fixed, count)
+        study, spec = _study(spec, space), replace(spec, seed=TRIAL_SEEDS + spec.seed)
+        if (study, count) not in self._points:
+            self._points[study, count] = space.points(count)
         return [
-            _at(spec, point, role="trial", study=study, trial=number)
-            for number, point in enumerate(self._points[study])
+            _at(spec, space, point, role="trial", study=study, trial=number)
+            for number, point in enumerate(self._points[study, count])
         ]
 
     @cached_property
     def _studies(self) -> dict[str, Study]:
         return studies_of(self._folder)
 
-    def tuned(self, spec: RunSpec, fixed: Collection[str]) -> RunSpec:
-        name, what = _study(spec, fixed), f"{spec.method} on {spec.dataset} {spec.noise}"
+    def tuned(self, spec: RunSpec, space: SearchSpace) -> RunSpec:
+        name, what = _study(spec, space), f"{spec.method} on {spec.dataset} {spec.noise}"
         study = self._studies.get(name)
         if study is None or not study.is_whole:
             raise UsageError(
@@ -76,4 +74,4 @@ class Tuner:
         chosen = study.records(trial)[0].spec
         point = chosen.settings, {each: chosen.recipe[each] for each in TUNED_FIELDS}
         tuning = {"study": name, "trial": trial, "trials": budget[0], "seeds": budget[1]}
-        return _at(spec, point, role="tuned", **tuning)
+        return _at(spec, space, point, role="tuned", **tuning)

@@ -39,7 +39,7 @@ def ids(config=None, **options):
         ("--noise sym:nan", "from 0 to 1"),
         ("--noise sym", "needs a rate"),
         ("--noise clean:0.2", "takes no rate"),
-        ("--set dat.beta=-1", "dat.beta '-1'"),
+        ("--set dat.beta=-1", "beta must be auto, or a number from 0"),
         ("--set dat.beta=inf", "finite"),
         ("--set gce.q=high", "valid number"),
         ("--set dat.loss=june", "'march'"),

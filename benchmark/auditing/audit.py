@@ -39,7 +39,7 @@ def audit(
 ) -> Audit:
     """`options` are the flags of `dat-bench audit`, with underscores. No `out`, no files."""
     files = [] if out is None else _free_files(Path(out).expanduser())
-    single = plan_single(data, "ce", seed, {"val_fraction": 0} | options)
+    single = plan_single(data, "ce", seed, {"val_fraction": 0} | options, brief=True)
     if files:
         writable_folder(files[0].parent, "the audit")
     opinions = cross_validate(single, quiet)

@@ -70,7 +70,7 @@ def contests_of(
             key = tuple(map(_identity, (data, *options)))
             if key not in origins:
                 origins[key] = open_origin(data, data_dir, grid, load)
-            contests += _contests(grid, origins[key])
+            contests += _contests(grid, origins[key], experiment.brief)
     entered = {each.method.name for contest in contests for each in contest.entrants}
     for owner in {_owner(each) for each in experiment.adjusted} - entered - {"recipe"}:
         raise UsageError(f"There are settings for {owner!r}, but it is not among --methods.")
@@ -137,7 +137,7 @@ def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
     return {name: value for name, value in values.items() if value != defaults[name]}
 
 
-def _contests(grid: Grid, origin: Origin) -> Iterator[Contest]:
+def _contests(grid: Grid, origin: Origin, brief: bool) -> Iterator[Contest]:
     flags = grid.model_dump(include=_RECIPE_FLAGS, exclude_none=True)
     noises = parse_noise(grid.noise or ["given" if origin.own else _USUAL_NOISE])
     for changes in _sweep(grid, "recipe", list(Recipe.model_fields)):
@@ -147,7 +147,7 @@ def _contests(grid: Grid, origin: Origin) -> Iterator[Contest]:
         name = match_name("recipe", grid.recipe or _usual_recipe(origin, changes), RECIPES)
         named = RECIPES[name]
         usual = named.sized_for(grid.subset or len(origin.train)) if named.sized else named.recipe
-        defaults = usual.model_dump()
+        defaults = usual.model_dump() | (named.brief if brief else {})
         with explained():
             recipe = _checked(Recipe(**defaults | changes))
         changed = _changes(recipe.model_dump(), defaults)

@@ -86,6 +86,8 @@ class Experiment:
     tuning: bool = False
     # Data with no test set gives up a part of itself as one.
     hold_out: bool = True
+    # Networks train for a small part of the recipe, as in an audit.
+    brief: bool = False
 
 
 def read_experiment(

@@ -56,11 +56,13 @@ class Single:
         return [results[job.spec.seed] for job in jobs]
 
 
-def plan_single(data: Any, method: str, seed: int, options: dict[str, Any]) -> Single:
+def plan_single(
+    data: Any, method: str, seed: int, options: dict[str, Any], brief: bool = False
+) -> Single:
     given = {match_name("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
     fixed = {"datasets": [data], "methods": method, "seeds": 1, "first_seed": seed}
     experiment = read_experiment(**{"noise": "given"} | given | fixed)  # type: ignore[arg-type]
-    plan = make_plan(replace(experiment, hold_out=False))
+    plan = make_plan(replace(experiment, hold_out=False, brief=brief))
     if len(plan.jobs) != 1:
         raise UsageError("Give one data set, one method, one noise and one value for each setting.")
     return Single(plan, plan.jobs[0])

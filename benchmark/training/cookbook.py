@@ -15,6 +15,8 @@ class NamedRecipe:
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Its epochs and batch size follow the size of the data.
     sized: bool = False
+    # Other fields for an audit, whose networks must learn in a fraction of the epochs.
+    brief: dict[str, Any] = field(default_factory=dict)
 
     def sized_for(self, samples: int) -> Recipe:
         """Few samples need small batches to get enough steps; many need few epochs."""
@@ -26,6 +28,14 @@ class NamedRecipe:
         )
 
 
+# The optimisers of the default recipes are chosen in experiments/recipes.
+_SMALL_CNN: dict[str, Any] = {
+    "optimizer": "sgd",
+    "lr": 0.01,
+    "weight_decay": 1e-3,
+    "schedule": "cosine",
+}
+_QUICK_ADAM = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "linear"}
 _CIFAR: dict[str, Any] = {"augment": True, "normalise": True}
 _SGD: dict[str, Any] = {"optimizer": "sgd", "lr": 0.02, "weight_decay": 5e-4}
 _RESNET18 = "timm:resnet18.a1_in1k"
@@ -59,17 +69,31 @@ _ELR = {"beta": 0.7, "weight": 3}
 _SOP = {"lr_u": 10, "lr_v": 10}
 
 RECIPES = {
-    "digits": NamedRecipe(Recipe(backbone="mlp", epochs=60), "default for digits"),
-    "mnist": NamedRecipe(Recipe(backbone="small-cnn", epochs=30), "default for the MNISTs"),
+    "digits": NamedRecipe(
+        Recipe(backbone="mlp", epochs=60, lr=2e-4, schedule="cosine"),
+        "default for digits",
+        brief=_QUICK_ADAM,
+    ),
+    "mnist": NamedRecipe(
+        Recipe(backbone="small-cnn", epochs=30, **_SMALL_CNN),
+        "default for the MNISTs",
+        brief=_QUICK_ADAM,
+    ),
     "cifar": NamedRecipe(
         Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
         "default for CIFAR",
     ),
-    "table": NamedRecipe(Recipe(backbone="mlp", epochs=30), "default for your tables", sized=True),
+    "table": NamedRecipe(
+        Recipe(backbone="mlp", epochs=30, lr=3e-4, schedule="cosine"),
+        "default for your tables",
+        sized=True,
+        brief=_QUICK_ADAM,
+    ),
     "images": NamedRecipe(
-        Recipe(backbone="small-cnn", epochs=30, normalise=True),
+        Recipe(backbone="small-cnn", epochs=30, normalise=True, **_SMALL_CNN),
         "default for your images",
         sized=True,
+        brief=_QUICK_ADAM,
     ),
     "frozen": NamedRecipe(
         Recipe(backbone=_RESNET18, frozen=True, epochs=20, normalise=True),

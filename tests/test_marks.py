@@ -85,7 +85,7 @@ def test_older_records_get_their_marks_and_show_the_defaults_that_they_had(store
     table = table_of(stored[each] for each in ("dat", "dat-adaptive", "elr-plus"))
     names = ["dat (beta=15)", "dat-adaptive", "elr-plus¶ [paper: SGD]"]
     assert [row[0] for row in table.rows] == names
-    assert "lr=0.001" in table.title
+    assert "lr=0.001, schedule=linear" in table.title
 
 
 def test_the_commands_of_older_records_still_give_their_recipe(stored, cli):

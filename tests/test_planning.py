@@ -168,9 +168,11 @@ def test_a_bad_config_names_its_fault(tmp_path, text, message):
 @pytest.mark.parametrize(
     "config", sorted(Path(__file__).parents[1].glob("experiments/*.toml")), ids=lambda p: p.name
 )
-def test_the_committed_experiments_are_valid(config, monkeypatch):
+def test_the_committed_experiments_are_valid(config, monkeypatch, tmp_path):
+    (tmp_path / "real/music").mkdir(parents=True)
+    (tmp_path / "real/music/train.csv").write_text("tempo,label\n60,blues\n120,pop\n")
     monkeypatch.setitem(DATASETS, "cifar10-jpeg", DATASETS["cifar10"])
-    experiment = read_experiment(config, devices="cpu", subset=1000)
+    experiment = read_experiment(config, devices="cpu", subset=1000, data_dir=tmp_path)
     assert contests_of(experiment)
 
 

@@ -1,4 +1,4 @@
-"""The committed leaderboard: it opens whole, the README shows it, and a new method can join it."""
+"""The committed results: they open whole, the README shows them, and a new method can join."""
 
 from pathlib import Path
 
@@ -10,22 +10,18 @@ import dat_bench
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.measures import LAST
 from dat_bench.report.tables import Scoreboard
+from dat_bench.runner.experiment import read_experiment
+from dat_bench.runner.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "results/reference"
-HEADLINE = [("digits", 0.5), ("digits", 0.8), ("fashion-mnist", 0.5), ("cifar10-jpeg", 0)]
+DEFAULTS = ROOT / "results/defaults"
+HEADLINE = [("clean", 0), ("sym", 0.2), ("sym", 0.5), ("sym", 0.8), ("pair", 0.45)]
 
 
 @pytest.fixture(scope="module")
 def runs():
     return dat_bench.load_runs(REFERENCE)
-
-
-def headline_row(runs, method):
-    ours = runs.query("method == @method and trusted == 0 and noise in ('sym', 'given')")
-    cells = [ours[(ours["dataset"] == data) & (ours["rate"] == rate)] for data, rate in HEADLINE]
-    scores = [f"{each['acc_last'].mean():.1f} / {each['acc_val'].mean():.1f}" for each in cells]
-    return " | ".join([*scores, f"{cells[2]['seconds'].mean():.0f}"])
 
 
 def test_the_records_equal_their_table(runs):
@@ -34,12 +30,18 @@ def test_the_records_equal_their_table(runs):
     assert set(runs["status"]) == {"ok"}
 
 
-def test_the_readmes_table_comes_from_them(runs):
+def test_the_readmes_table_comes_from_runs_of_the_present_defaults():
+    config = ROOT / "experiments/defaults-digits.toml"
+    plan = make_plan(read_experiment(config, out=DEFAULTS, precision="fp32"))
+    assert [job.spec.run_id for job in plan.pending] == []
+    cells = dat_bench.load_runs(DEFAULTS).query("dataset == 'digits'")
+    cells = cells.groupby(["method", "noise", "rate"])[["acc_last", "acc_val"]].mean()
     lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
     rows = {line.split("`")[1]: line for line in lines if line.startswith("| `")}
     assert {"ce", "dat"} < rows.keys()
     for method, line in rows.items():
-        assert line.endswith(f"| {headline_row(runs, method)} |")
+        scores = ("{:.1f} / {:.1f}".format(*cells.loc[method, *each]) for each in HEADLINE)
+        assert line.replace("**", "").endswith(f"| {' | '.join(scores)} |")
 
 
 def test_a_new_method_is_compared_without_running_the_others(tmp_path):

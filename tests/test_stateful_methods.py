@@ -201,8 +201,19 @@ def test_an_unknown_noise_rate_is_estimated_and_never_taken_as_zero(rate):
 
 
 @pytest.mark.parametrize(
-    "name", ["sop", "sop-plus", "elr", "elr-plus", "disc", "pencil", "dividemix", "dat"]
+    "name",
+    ["sop", "sop-plus", "elr", "elr-plus", "disc", "pencil", "dividemix", "dat", "dat-adaptive"],
 )
 def test_in_30_epochs_it_memorises_less_than_ce(name):
     ours, plain = (finish(toy_run(each, epochs=30))[0][-1]["memorised"] for each in (name, "ce"))
     assert ours < plain - 5
+
+
+def test_adaptive_beta_starts_at_zero_and_follows_the_noise():
+    def betas(noise):
+        run = toy_run("dat-adaptive", dataset=blobs(count=600), noise=noise, epochs=12)
+        return [run.method.beta for _ in run.epochs()]
+
+    clean, noisy = betas("clean"), betas("sym:0.5")
+    assert (noisy[0], clean[-1]) == (0, 0)
+    assert noisy[-1] == pytest.approx(0.5 * 120, abs=20)

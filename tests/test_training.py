@@ -1,4 +1,6 @@
 import copy
+import tomllib
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch import nn
 
 from dat_bench.conformance.toys import blobs, toy_run, weights
 from dat_bench.data.splits import make_split
+from dat_bench.runner.single import plan_single
 from dat_bench.training.augment import crop_and_flip, distort
 from dat_bench.training.backbones import BACKBONES, build_head, forward_flops
 from dat_bench.training.cookbook import RECIPES
@@ -138,13 +141,13 @@ def test_the_trusted_stream_has_true_labels():
 
 
 def test_methods_see_one_order_of_batches_which_changes_each_epoch():
-    def order(method, epoch):
-        run = toy_run(method, max_batches=3)
+    def order(method, epoch, **settings):
+        run = toy_run(method, settings, max_batches=3)
         run.task.start_epoch(epoch)
         return [step.batches[0].indices.tolist() for step in run.method.steps(epoch)]
 
     assert len(order("ce", 0)) == 3
-    assert order("ce", 0) == order("dat", 0) == order("coteaching", 0) != order("ce", 1)
+    assert order("ce", 0) == order("dat", 0, beta=5) == order("coteaching", 0) != order("ce", 1)
 
 
 def test_normalised_inputs_are_standard_by_channel():
@@ -181,3 +184,23 @@ def test_divergence_is_noticed():
 def test_a_method_cannot_log_over_a_score():
     with pytest.raises(ValueError, match="curves"):
         toy_run().task.log(test_acc=100)
+
+
+def test_every_default_optimiser_was_a_candidate_in_its_choice():
+    file = Path(__file__).parents[1] / "experiments/recipes/choices.toml"
+    config, covered = tomllib.loads(file.read_text(encoding="utf-8")), set()
+    for choice in config["choice"]:
+        candidates = [config["candidates"][each] for each in choice["candidates"]]
+        for name in choice["recipes"]:
+            assert RECIPES[name].recipe.model_dump(include={*candidates[0]}) in candidates
+            covered.add(name)
+    assert covered == {"digits", "mnist", "table", "images", "frozen", "fine-tune"}
+
+
+def test_an_audit_trains_with_plain_adam_unless_told_otherwise():
+    def optimiser(**options):
+        recipe = plan_single("digits", "ce", 0, options, brief=True).job.spec.recipe
+        return recipe.optimizer, recipe.lr
+
+    assert optimiser(recipe="mnist") == ("adam", 1e-3)
+    assert optimiser(recipe="mnist", set="recipe.optimizer=sgd") == ("sgd", 1e-3)

@@ -144,7 +144,7 @@ def test_from_trials_to_tuned_runs_and_their_report(cli):
     assert {row[0]: row[1][-3:] for row in tables[0].rows} == {
         "ce": "(1)",
         "ce (tuned, 3 trials)": "(2)",
-        "gce": "(1)",
+        "gce [paper: SGD]": "(1)",
         "gce (tuned, 3 trials)": "(2)",
     }
     assert tables[-1].header[-2] == "peeking"

@@ -1,5 +1,6 @@
 """What a table says beside a method's name, for new records and for those of older formats."""
 
+import importlib
 from pathlib import Path
 
 import pytest
@@ -76,14 +77,19 @@ def test_a_run_stores_its_marks(cli):
         assert "augmentation" in text
 
 
-def test_declaring_what_a_paper_uses_makes_no_stored_run_stale(stored):
-    for name in ("gce", "coteaching", "dividemix", "disc"):
-        assert code_fingerprint(METHODS[name]) == stored[name].spec.method_code
+def test_declaring_what_a_paper_uses_makes_no_stored_run_stale(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    found = []
+    for name, line in (("bare", ""), ("declares", "paper_uses = ('sgd',)"), ("other", "q = 1")):
+        (tmp_path / f"marks_{name}.py").write_text(f"class Mine:\n    passes = 1\n    {line}\n")
+        importlib.invalidate_caches()
+        found.append(code_fingerprint(importlib.import_module(f"marks_{name}").Mine))
+    assert found[0] == found[1] != found[2]
 
 
-def test_older_records_get_their_marks_and_show_the_defaults_that_they_had(stored):
+def test_older_records_get_their_marks_and_show_the_optimiser_that_they_had(stored):
     table = table_of(stored[each] for each in ("dat", "dat-adaptive", "elr-plus"))
-    names = ["dat (beta=15)", "dat-adaptive", "elr-plus¶ [paper: SGD]"]
+    names = ["dat", "dat-adaptive", "elr-plus¶ [paper: SGD]"]
     assert [row[0] for row in table.rows] == names
     assert "lr=0.001, schedule=linear" in table.title
 

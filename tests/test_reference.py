@@ -7,11 +7,12 @@ import pytest
 from helpers import started
 
 import dat_bench
+from dat_bench.methods import METHODS
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.measures import LAST
 from dat_bench.report.tables import Scoreboard
-from dat_bench.runner.experiment import read_experiment
-from dat_bench.runner.plan import make_plan
+from dat_bench.store.folder import ResultsFolder
+from dat_bench.training.cookbook import RECIPES
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "results/reference"
@@ -31,9 +32,9 @@ def test_the_records_equal_their_table(runs):
 
 
 def test_the_readmes_table_comes_from_runs_of_the_present_defaults():
-    config = ROOT / "experiments/defaults-digits.toml"
-    plan = make_plan(read_experiment(config, out=DEFAULTS, precision="fp32"))
-    assert [job.spec.run_id for job in plan.pending] == []
+    for spec in (each.spec for each in ResultsFolder(DEFAULTS) if each.spec.dataset == "digits"):
+        assert spec.recipe == RECIPES["digits"].recipe.stored()
+        assert spec.settings == METHODS[spec.method]().settings
     cells = dat_bench.load_runs(DEFAULTS).query("dataset == 'digits'")
     cells = cells.groupby(["method", "noise", "rate"])[["acc_last", "acc_val"]].mean()
     lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()

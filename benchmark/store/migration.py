@@ -24,7 +24,7 @@ def paper_uses(record: Record) -> list[str]:
 
 
 def changed_settings(record: Record) -> dict[str, Any]:
-    """Where the method's settings depart from today's defaults."""
+    """What `--set` must give today for the method to get the stored settings."""
     spec = record.spec
     if record.format > 2 or spec.tuning or spec.method not in _DAT_VARIANTS:
         return record.changed_settings

@@ -108,7 +108,7 @@ def run_row(record: Record) -> dict[str, Any]:
         **{name: terms.get(name) for name in THEOREM_TERMS},
         "reason": record.reason,
         "settings": as_words(spec.settings),
-        "changed_settings": as_words(migration.changed_settings(record)),
+        "changed_settings": as_words(record.changed_settings),
         "privileges": " ".join(record.privileges),
         "ensemble": migration.is_ensemble(record),
         "recipe_lacks": ", ".join(_recipe_lacks(record)),

@@ -204,3 +204,19 @@ def test_an_audit_trains_with_plain_adam_unless_told_otherwise():
 
     assert optimiser(recipe="mnist") == ("adam", 1e-3)
     assert optimiser(recipe="mnist", set="recipe.optimizer=sgd") == ("sgd", 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "samples", "optimiser"),
+    [
+        ("table", 150, ("adam", 1e-3)),
+        ("table", 700, ("adam", 3e-4)),
+        ("images", 300, ("adam", 1e-3)),
+        ("images", 10_000, ("sgd", 0.01)),
+        ("frozen", 5000, ("adam", 1e-3)),
+        ("frozen", 5_000_000, ("sgd", 0.003)),
+    ],
+)
+def test_a_run_too_short_for_the_chosen_optimiser_gets_plain_adam(name, samples, optimiser):
+    recipe = RECIPES[name].sized_for(samples)
+    assert (recipe.optimizer, recipe.lr) == optimiser

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dat_bench.training.recipes import Recipe
 
 
-_SIZED = "; epochs and batches follow the size of the data"
+_SIZED = "; epochs, batches and optimiser follow the size of the data"
 
 
 def describe_recipe(recipe: "Recipe") -> str:

@@ -52,6 +52,8 @@ class Contest:
     recipe: Recipe
     changed_recipe: dict[str, Any]
     given_recipe: list[str]
+    # The one that the recipe has before any change.
+    usual_optimizer: str
     entrants: list[Entrant]
 
 
@@ -152,7 +154,17 @@ def _contests(grid: Grid, origin: Origin, brief: bool) -> Iterator[Contest]:
             recipe = _checked(Recipe(**defaults | changes))
         changed = _changes(recipe.model_dump(), defaults)
         entrants = list(_entrants(grid, name))
-        yield Contest(grid, origin, noises, name, recipe, changed, list(changes), entrants)
+        yield Contest(
+            grid,
+            origin,
+            noises,
+            name,
+            recipe,
+            changed,
+            list(changes),
+            defaults["optimizer"],
+            entrants,
+        )
 
 
 def _usual_recipe(origin: Origin, changes: dict[str, Any]) -> str:

@@ -25,7 +25,6 @@ from dat_bench.runner.material import Material, material_of
 from dat_bench.runner.pool import LocalPool
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.training.backbones import backbone_named, check_fit, forward_flops
-from dat_bench.training.cookbook import RECIPES
 from dat_bench.training.diagnostics import DIAGNOSTICS
 from dat_bench.training.spec import RunSpec
 from dat_bench.tuning.search import TUNED_FIELDS, SearchSpace
@@ -176,8 +175,7 @@ def _jobs(
         specs, settings, fields = [spec], entrant.changed_settings, contest.changed_recipe
         if experiment.tuning or grid.tuned:
             given = [*entrant.given_settings, *(f"recipe.{each}" for each in contest.given_recipe)]
-            usual = RECIPES[contest.recipe_name].recipe.optimizer
-            space = SearchSpace(method, recipe, given, usual)
+            space = SearchSpace(method, recipe, given, contest.usual_optimizer)
             if experiment.tuning:
                 specs = tuner.trials(spec, space, grid.trials)
             else:

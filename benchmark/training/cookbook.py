@@ -15,27 +15,25 @@ class NamedRecipe:
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Its epochs and batch size follow the size of the data.
     sized: bool = False
-    # Other fields for an audit, whose networks must learn in a fraction of the epochs.
+    # Other fields for a run too short for its optimiser: an audit's, or one below `fewest_steps`.
     brief: dict[str, Any] = field(default_factory=dict)
+    fewest_steps: int = 600
 
     def sized_for(self, samples: int) -> Recipe:
         """Few samples need small batches to get enough steps; many need few epochs."""
         epochs = self.recipe.epochs * min(1, math.sqrt(20_000 / samples))
         batch_size = 32 if samples < 2000 else self.recipe.batch_size
         batch_size *= 4 if samples > 200_000 else 1
-        return self.recipe.model_copy(
-            update={"epochs": max(3, round(epochs)), "batch_size": batch_size}
-        )
+        fields = {"epochs": max(3, round(epochs)), "batch_size": batch_size}
+        is_short = epochs * samples / batch_size < self.fewest_steps
+        return self.recipe.model_copy(update=fields | (self.brief if is_short else {}))
 
 
-# The optimisers of the default recipes are chosen in experiments/recipes.
-_SMALL_CNN: dict[str, Any] = {
-    "optimizer": "sgd",
-    "lr": 0.01,
-    "weight_decay": 1e-3,
-    "schedule": "cosine",
-}
-_QUICK_ADAM = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "linear"}
+def _cosine_sgd(lr: float) -> dict[str, Any]:
+    return {"optimizer": "sgd", "lr": lr, "weight_decay": 1e-3, "schedule": "cosine"}
+
+
+_PLAIN_ADAM = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "linear"}
 _CIFAR: dict[str, Any] = {"augment": True, "normalise": True}
 _SGD: dict[str, Any] = {"optimizer": "sgd", "lr": 0.02, "weight_decay": 5e-4}
 _RESNET18 = "timm:resnet18.a1_in1k"
@@ -68,16 +66,17 @@ _COTEACHING = NamedRecipe(
 _ELR = {"beta": 0.7, "weight": 3}
 _SOP = {"lr_u": 10, "lr_v": 10}
 
+# The optimisers of the default recipes are chosen in experiments/recipes.
 RECIPES = {
     "digits": NamedRecipe(
         Recipe(backbone="mlp", epochs=60, lr=2e-4, schedule="cosine"),
         "default for digits",
-        brief=_QUICK_ADAM,
+        brief=_PLAIN_ADAM,
     ),
     "mnist": NamedRecipe(
-        Recipe(backbone="small-cnn", epochs=30, **_SMALL_CNN),
+        Recipe(backbone="small-cnn", epochs=30, **_cosine_sgd(0.01)),
         "default for the MNISTs",
-        brief=_QUICK_ADAM,
+        brief=_PLAIN_ADAM,
     ),
     "cifar": NamedRecipe(
         Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
@@ -87,18 +86,20 @@ RECIPES = {
         Recipe(backbone="mlp", epochs=30, lr=3e-4, schedule="cosine"),
         "default for your tables",
         sized=True,
-        brief=_QUICK_ADAM,
+        brief=_PLAIN_ADAM,
     ),
     "images": NamedRecipe(
-        Recipe(backbone="small-cnn", epochs=30, normalise=True, **_SMALL_CNN),
+        Recipe(backbone="small-cnn", epochs=30, normalise=True, **_cosine_sgd(0.01)),
         "default for your images",
         sized=True,
-        brief=_QUICK_ADAM,
+        brief=_PLAIN_ADAM,
     ),
     "frozen": NamedRecipe(
-        Recipe(backbone=_RESNET18, frozen=True, epochs=20, normalise=True),
+        Recipe(backbone=_RESNET18, frozen=True, epochs=20, normalise=True, **_cosine_sgd(0.003)),
         "default with --frozen",
         sized=True,
+        brief=_PLAIN_ADAM,
+        fewest_steps=1000,
     ),
     "fine-tune": NamedRecipe(
         Recipe(

@@ -47,11 +47,17 @@ def panels(count: int, columns: int, quantity: str = "") -> tuple[Figure, list[A
     return figure, axes[:count]
 
 
+def wrapped(text: str, figure: Figure) -> str:
+    # matplotlib's own wrapping reads dollar signs as a formula, whatever it is told.
+    return textwrap.fill(text, int(14 * figure.get_figwidth()))
+
+
 def add_legend(figure: Figure, entries: Styles, note: str) -> None:
     """Below the panels, growing the figure to make room."""
     widest = 0.7 + 0.07 * max(map(len, entries))
     columns = max(1, min(len(entries), int(figure.get_figwidth() / widest)))
-    lines = math.ceil(len(entries) / columns) + 1
+    note = wrapped(note, figure)
+    lines = math.ceil(len(entries) / columns) + 1 + note.count("\n")
     figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * lines)
     figure.legend(
         [Line2D([], [], **style) for style in entries.values()],
@@ -67,8 +73,7 @@ def add_legend(figure: Figure, entries: Styles, note: str) -> None:
 
 @paper_style()
 def save(figure: Figure, title: str, stem: Path) -> list[Path]:
-    # matplotlib's own wrapping reads dollar signs as a formula, whatever it is told.
-    figure.suptitle(textwrap.fill(title, int(14 * figure.get_figwidth())), fontsize="medium")
+    figure.suptitle(wrapped(title, figure), fontsize="medium")
     # Laying out is most of the cost, so it is done once for both files.
     figure.draw_without_rendering()
     figure.set_layout_engine(None)

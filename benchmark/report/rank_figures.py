@@ -4,6 +4,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from dat_bench.report.canvas import wrapped
 from dat_bench.report.measures import SECONDS, Measure
 from dat_bench.report.ranking import Ranking
 from dat_bench.report.tables import Scoreboard
@@ -62,7 +63,7 @@ def leaderboard(board: Scoreboard, rules: list[Measure]) -> Figure | None:
         loc="outside lower center",
         ncols=3,
         frameon=False,
-        title=note,
+        title=wrapped(note, figure),
         title_fontsize="small",
     )
     sns.despine(figure)

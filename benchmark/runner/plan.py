@@ -27,7 +27,7 @@ from dat_bench.store.folder import ResultsFolder
 from dat_bench.training.backbones import backbone_named, check_fit, forward_flops
 from dat_bench.training.diagnostics import DIAGNOSTICS
 from dat_bench.training.spec import RunSpec
-from dat_bench.tuning.search import TUNED_FIELDS, SearchSpace
+from dat_bench.tuning.search import SearchSpace
 from dat_bench.tuning.specs import Tuner
 
 # A step's fixed cost in Python, as floating-point operations a sample.
@@ -181,12 +181,7 @@ def _jobs(
             else:
                 specs = [tuner.tuned(spec, space)]
             # Pinning a value changes the search, so labels and repeating commands must show it.
-            settings = settings | {
-                n: method.settings[n] for n in method.search_ranges() if n in given
-            }
-            fields = fields | {
-                n: getattr(recipe, n) for n in TUNED_FIELDS if f"recipe.{n}" in given
-            }
+            settings, fields = settings | space.pinned_settings, fields | space.pinned_fields
         job = Job(
             spec=spec,
             method=type(method),

@@ -42,12 +42,20 @@ class SearchSpace:
     usual_optimizer: str
 
     @property
+    def pinned_settings(self) -> dict[str, Any]:
+        return {n: self.method.settings[n] for n in self.method.search_ranges() if n in self.given}
+
+    @property
+    def pinned_fields(self) -> dict[str, Any]:
+        return {n: getattr(self.recipe, n) for n in TUNED_FIELDS if f"recipe.{n}" in self.given}
+
+    @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         return {n: ends for n, ends in self.method.search_ranges().items() if n not in self.given}
 
     @property
     def fields(self) -> list[str]:
-        free = [each for each in TUNED_FIELDS if f"recipe.{each}" not in self.given]
+        free = [each for each in TUNED_FIELDS if each not in self.pinned_fields]
         # A given learning rate suits one optimiser only.
         return [each for each in free if each != "optimizer" or "lr" in free]
 

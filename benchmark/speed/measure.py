@@ -19,13 +19,13 @@ from dat_bench.runner.process import Crash
 from dat_bench.runner.worker import Worker
 from dat_bench.speed.probes import matrix_rate, time_baseline, time_engine
 from dat_bench.training.backbones import BACKBONES
+from dat_bench.training.cookbook import PLAIN_ADAM
 
 T = TypeVar("T")
 
 _SHAPES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3)}
 _SAMPLES = 50_000
 _METHODS_RUN_ON = "small-cnn"
-_BASELINES_OPTIMISER = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0}
 
 
 def random_pictures(name: str, _: Path) -> Dataset:
@@ -48,7 +48,8 @@ def _experiment(backbones: str | None, methods: str | None, options: dict[str, A
             methods=entrants,
             datasets="cifar10" if "resnet" in backbone else "mnist",
             recipe="mnist",
-            set={"recipe": {"augment": "resnet" in backbone, **_BASELINES_OPTIMISER}},
+            # The plain baseline has no other optimiser.
+            set={"recipe": {"augment": "resnet" in backbone, **PLAIN_ADAM}},
             noise="sym:0.5",
             seeds=1,
             trusted=1000,

@@ -33,7 +33,7 @@ def _cosine_sgd(lr: float) -> dict[str, Any]:
     return {"optimizer": "sgd", "lr": lr, "weight_decay": 1e-3, "schedule": "cosine"}
 
 
-_PLAIN_ADAM = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "linear"}
+PLAIN_ADAM = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "linear"}
 _CIFAR: dict[str, Any] = {"augment": True, "normalise": True}
 _SGD: dict[str, Any] = {"optimizer": "sgd", "lr": 0.02, "weight_decay": 5e-4}
 _RESNET18 = "timm:resnet18.a1_in1k"
@@ -71,12 +71,12 @@ RECIPES = {
     "digits": NamedRecipe(
         Recipe(backbone="mlp", epochs=60, lr=2e-4, schedule="cosine"),
         "default for digits",
-        brief=_PLAIN_ADAM,
+        brief=PLAIN_ADAM,
     ),
     "mnist": NamedRecipe(
         Recipe(backbone="small-cnn", epochs=30, **_cosine_sgd(0.01)),
         "default for the MNISTs",
-        brief=_PLAIN_ADAM,
+        brief=PLAIN_ADAM,
     ),
     "cifar": NamedRecipe(
         Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
@@ -86,19 +86,19 @@ RECIPES = {
         Recipe(backbone="mlp", epochs=30, lr=3e-4, schedule="cosine"),
         "default for your tables",
         sized=True,
-        brief=_PLAIN_ADAM,
+        brief=PLAIN_ADAM,
     ),
     "images": NamedRecipe(
         Recipe(backbone="small-cnn", epochs=30, normalise=True, **_cosine_sgd(0.01)),
         "default for your images",
         sized=True,
-        brief=_PLAIN_ADAM,
+        brief=PLAIN_ADAM,
     ),
     "frozen": NamedRecipe(
         Recipe(backbone=_RESNET18, frozen=True, epochs=20, normalise=True, **_cosine_sgd(0.003)),
         "default with --frozen",
         sized=True,
-        brief=_PLAIN_ADAM,
+        brief=PLAIN_ADAM,
         fewest_steps=1000,
     ),
     "fine-tune": NamedRecipe(

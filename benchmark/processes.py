@@ -6,7 +6,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import psutil
 
 _WATCH_SECONDS = 0.1
 
@@ -56,15 +58,25 @@ def interrupts_held() -> Iterator[None]:
 
 
 def follow_parent(
-    parent: int, dismissed: Callable[[], bool] = bool, farewell: Callable[[], object] = bool
+    parent: int, dismissed: Callable[[], bool] = bool, farewell: Callable[[bool], object] = bool
 ) -> None:
-    """End this process when its parent has gone or it is `dismissed`, after its `farewell`."""
+    """End this process when its parent has gone or it is `dismissed`.
+
+    `farewell` is called first, and is told whether the parent has gone.
+    """
 
     def watch() -> None:
-        while os.getppid() == parent and not dismissed():
-            time.sleep(_WATCH_SECONDS)
+        # On Windows, `os.getppid` goes on naming a parent that has died.
+        orphaned = True
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                if dismissed():
+                    orphaned = False
+                    break
+                time.sleep(_WATCH_SECONDS)
         try:
-            farewell()
+            farewell(orphaned)
         finally:
             os._exit(1)
 

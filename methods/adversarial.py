@@ -54,7 +54,7 @@ class Adversarial(Method):
             yield from self.iterations(self.labelled)
             return
         if epoch == 0:
-            self.held, self.trained, self.seen = hold_back(self.labelled)
+            self.held, self.trained, self.seen = hold_back(task, self.labelled)
         iterations = self.iterations(self.trained)
         half = max(1, task.steps_per_epoch * len(self.trained) // len(task.labels) // 2)
         for done, part in ((0.5, islice(iterations, half)), (1, iterations)):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .contract import Task
+
 _HELD_SHARE, _MOST_MEASURED = 0.1, 2000
 # Shares of the run: beta sets in over the first, and the held-back samples train after the second.
 _RAMP, RELEASE = 0.1, 0.7
@@ -18,11 +20,12 @@ _FLOOR, _TOO_HARD = 10, 0.17
 _LARGEST = 60
 
 
-def hold_back(samples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def hold_back(task: Task, samples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The samples to hold back, those to train on, and a part of the latter to measure."""
     order = samples[torch.randperm(len(samples), device=samples.device)]
-    count = min(math.ceil(_HELD_SHARE * len(order)), _MOST_MEASURED)
-    return order[:count], order[count:], order[count : count + _MOST_MEASURED]
+    held, trained = task.split(order, [min(math.ceil(_HELD_SHARE * len(order)), _MOST_MEASURED)])
+    # A group may be large, and the agreement takes memory by the square of its samples.
+    return held[: 2 * _MOST_MEASURED], trained, trained[:_MOST_MEASURED]
 
 
 class Agreement(NamedTuple):

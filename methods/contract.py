@@ -91,10 +91,13 @@ class Task(Protocol):
         """Endless batches of the trusted set, with true labels. Needs the privilege `trusted`."""
 
     def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
-        """Move `modules`, and nothing else, one optimiser step down `loss`. Returns the loss.
+        """Move what is now trainable in `modules` one optimiser step down `loss`, and return it.
 
         Each parameter has one optimiser state, whichever loss moves it.
         """
+
+    def split(self, order: Tensor, at: int | Sequence[int]) -> tuple[Tensor, ...]:
+        """As `order.tensor_split(at)`, but copies of a sample, or one group, stay in one part."""
 
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
         """For every training sample, or those `among`: unaugmented, in evaluation mode."""
@@ -128,8 +131,9 @@ class Method:
 
     def __init__(self, **settings: Any) -> None:
         owner: type = type(self)
-        self.settings = dict(settings_model(owner)(**settings))
-        vars(self).update(self.settings)
+        checked = settings_model(owner)(**settings)
+        vars(self).update(checked)
+        self.settings = checked.model_dump(mode="json")  # As a run's record holds them.
         self.check_settings()
 
     def check_settings(self) -> None:

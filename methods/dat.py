@@ -42,8 +42,8 @@ class DAT(Adversarial):
         """Draw D_s, and return the other samples."""
         order = torch.randperm(len(self.task.labels))
         size = max(2, round(self.sample_share * len(order)))
-        self.sample = order[:size]
-        return order[size:]
+        self.sample, others = self.task.split(order, [size])
+        return others
 
     def iterations(self, among: Tensor) -> Iterator[Step]:
         batches = self.task.batches(among)

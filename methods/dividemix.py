@@ -2,6 +2,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import torch
 import torch.nn.functional as F
@@ -46,6 +47,9 @@ class DivideMix(Method):
     temperature: float = setting(0.5, "sharpens the targets", ge=0.05)
     alpha: float = setting(4.0, "blends follow Beta(alpha, alpha)", gt=0)
     penalty: bool = setting(False, "penalise confidence in warm-up, for asymmetric noise")
+    full_epochs: bool = setting(
+        False, "the networks take turns for a whole epoch's steps, each on two full batches"
+    )
 
     def setup(self) -> None:
         self.networks = [self.network, self.task.network()]
@@ -62,15 +66,25 @@ class DivideMix(Method):
             clean_probability(F.cross_entropy(task.logits(each), task.labels, reduction="none"))
             for each in self.networks
         ]
-        half = max(2, task.batch_size // 2)
-        for own in (0, 1):
-            clean = self.cleanness[1 - own] > self.threshold
-            labelled, rest = (m.nonzero()[:, 0] if m.sum() > 1 else None for m in (clean, ~clean))
-            self.networks[own].train()
-            self.networks[1 - own].eval()
-            mix_match = partial(self.mix_match, own)
-            for pair in zip(task.batches(labelled, half), task.stream(rest, half), strict=False):
-                yield Step(mix_match, *pair)
+        turns = self.turn(0), self.turn(1)
+        if self.full_epochs:
+            for _ in range(task.steps_per_epoch):
+                yield from map(next, turns)
+        else:
+            yield from chain(*turns)
+
+    def turn(self, own: int) -> Iterator[Step]:
+        """One network's steps, on the split that the other has made."""
+        task, clean = self.task, self.cleanness[1 - own] > self.threshold
+        labelled, rest = (m.nonzero()[:, 0] if m.sum() > 1 else None for m in (clean, ~clean))
+        size = task.batch_size if self.full_epochs else max(2, task.batch_size // 2)
+        batches = (task.stream if self.full_epochs else task.batches)(labelled, size)
+        mix_match = partial(self.mix_match, own)
+        for pair in zip(batches, task.stream(rest, size), strict=False):
+            if not self.networks[own].training or self.networks[1 - own].training:
+                self.networks[own].train()
+                self.networks[1 - own].eval()
+            yield Step(mix_match, *pair)
 
     def warm_up(self, own: int, batch: Batch) -> Tensor:
         log_p = self.networks[own](batch.inputs).log_softmax(1)

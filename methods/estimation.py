@@ -9,7 +9,7 @@ from .contract import Network, Task
 
 
 def random_folds(task: Task, count: int) -> tuple[Tensor, ...]:
-    return torch.randperm(len(task.labels), device=task.labels.device).tensor_split(count)
+    return task.split(torch.randperm(len(task.labels), device=task.labels.device), count)
 
 
 def all_but(task: Task, held_out: Tensor) -> Tensor:

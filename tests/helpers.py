@@ -1,5 +1,6 @@
 """Shorthands for the tests."""
 
+import json
 import os
 import shlex
 import signal
@@ -9,7 +10,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
+from safetensors.torch import save_file
 
 from dat_bench.conformance.toys import blobs, finish, toy_run, toy_spec
 from dat_bench.runner.experiment import read_experiment
@@ -54,15 +57,29 @@ def material(data, **options):
     return found
 
 
-def picture_folder(folder, count=20):
+def picture_folder(folder, count=20, seed=0):
     """Two classes, of reddish and of bluish noise."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     for name, tint in (("dog", (120, 0, 0)), ("猫", (0, 0, 120))):
         (folder / name).mkdir(parents=True)
         for at in range(count):
             pixels = (rng.integers(130, size=(12, 12, 3)) + tint).astype(np.uint8)
             Image.fromarray(pixels).save(folder / name / f"{at}.png", compress_level=0)
     return folder
+
+
+def saved_backbone(folder, architecture, side):
+    """A timm model with random weights, so that nothing is downloaded."""
+    import timm  # Slow to import.
+
+    torch.manual_seed(0)
+    model = timm.create_model(architecture)
+    config = model.pretrained_cfg | {"input_size": (3, side, side), "crop_pct": 0.875}
+    config |= {"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4), "url": "", "hf_hub_id": ""}
+    about = {"architecture": architecture, "pretrained_cfg": config}
+    (folder / "config.json").write_text(json.dumps(about))
+    save_file(model.state_dict(), folder / "model.safetensors")
+    return f"timm:local-dir:{folder}"
 
 
 def started(command, folder):
@@ -75,7 +92,9 @@ def started(command, folder):
         text=True,
         start_new_session=True,
         env=os.environ | {"TMPDIR": str(folder)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=None
+        if os.name == "nt"
+        else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

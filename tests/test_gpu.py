@@ -1,7 +1,9 @@
 """Everything that only a CUDA device can check."""
 
+import pandas as pd
 import pytest
-from helpers import trained
+import torch
+from helpers import outcomes, saved_backbone, started, trained
 
 import dat_bench
 from dat_bench.conformance.toys import blobs, toy_run
@@ -47,6 +49,65 @@ def test_runs_repeat_exactly_however_many_share_a_card(execution, tmp_path):
     assert (one["status"] == "ok").all()
     assert one["device"].str.startswith("cuda").all()
     assert one[SCORES].equals(four[SCORES])
+
+
+def test_a_fine_tuned_transformer_repeats_exactly(tmp_path):
+    backbone = saved_backbone(tmp_path, "vit_tiny_patch16_224", 224)
+    grid = {"backbone": backbone, "image_size": 384, "methods": "ce", "noise": "clean"}
+    for out in "ab":
+        runs = dat_bench.run(out=tmp_path / out, seeds=1, epochs=2, subset=300, **grid)
+    assert runs["status"].tolist() == ["ok"]
+    assert outcomes(tmp_path / "a") == outcomes(tmp_path / "b")
+
+
+def test_scoring_enlarged_images_takes_little_memory(tmp_path):
+    backbone, dataset = saved_backbone(tmp_path, "resnet50", 224), blobs(4, 2000, (32, 32, 3))
+    run = toy_run(dataset=dataset, device="cuda", backbone=backbone, precision="bf16")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    run.detection()
+    assert torch.cuda.max_memory_allocated() - before < 1e9
+
+
+FAULTS = """
+from pathlib import Path
+import torch
+import torch.nn.functional as F
+from dat_bench.methods import METHODS, register
+
+@register("out-of-range")
+class OutOfRange(METHODS["ce"]):
+    def loss(self, logits, labels):
+        if not Path("fault").exists():
+            Path("fault").touch()
+            labels = labels + 1000
+        return super().loss(logits, labels)
+
+@register("unrepeatable")
+class Unrepeatable(METHODS["ce"]):
+    def loss(self, logits, labels):
+        return super().loss(F.adaptive_avg_pool2d(logits[:, None, None], (1, 10))[:, 0, 0], labels)
+
+@register("insatiable")
+class Insatiable(METHODS["ce"]):
+    def setup(self):
+        torch.empty(2**42, device="cuda")
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "seeds", "failed", "words"),
+    [
+        ("out-of-range", 4, 1, "CUDA error"),
+        ("unrepeatable", 1, 0, "will not repeat exactly"),
+        ("insatiable", 1, 1, "to itself; lower recipe.batch_size"),
+    ],
+)
+def test_real_faults_touch_one_run(tmp_path, method, seeds, failed, words):
+    (tmp_path / "faults.py").write_text(FAULTS)
+    flags = f"--methods {method} --seeds {seeds} --noise clean --epochs 2 --jobs 1"
+    assert words in started(f"run --plugin faults.py {flags}", tmp_path).communicate()[1]
+    assert (pd.read_csv(tmp_path / "results/runs.csv")["status"] == "failed").sum() == failed
 
 
 def test_diagnostics(tmp_path):

@@ -1,6 +1,5 @@
 """timm backbones, on a tiny model that the tests save, so that nothing is downloaded."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +7,8 @@ import pandas as pd
 import pytest
 import timm
 import torch
-from helpers import picture_folder
+from helpers import picture_folder, saved_backbone
 from PIL import Image
-from safetensors.torch import save_file
 
 import dat_bench
 from dat_bench import UsageError
@@ -20,15 +18,7 @@ from dat_bench.training.pretrained import build_pretrained, pretrained
 
 @pytest.fixture(scope="module")
 def backbone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    torch.manual_seed(0)
-    model = timm.create_model("test_resnet")
-    config = model.pretrained_cfg | {"input_size": (3, 32, 32), "crop_pct": 0.875}
-    config |= {"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4), "url": "", "hf_hub_id": ""}
-    about = {"architecture": "test_resnet", "pretrained_cfg": config}
-    (folder / "config.json").write_text(json.dumps(about))
-    save_file(model.state_dict(), folder / "model.safetensors")
-    return f"timm:local-dir:{folder}"
+    return saved_backbone(tmp_path_factory.mktemp("model"), "test_resnet", 32)
 
 
 @pytest.mark.parametrize("shape", [(12, 12), (50, 70), (36, 36)])
@@ -59,7 +49,7 @@ def test_frozen_features_are_computed_once_for_every_command(cli, backbone):
 
 
 def test_a_fine_tuned_model_predicts_as_in_training(tmp_path, backbone):
-    train, test = (picture_folder(tmp_path / part) for part in ("train", "test"))
+    train, test = (picture_folder(tmp_path / str(seed), seed=seed) for seed in (0, 1))
     options = {"backbone": backbone, "image_size": 24, "epochs": 3, "method": "ce"}
     trained = dat_bench.train(train, tmp_path / "m", test=test, **options)
     assert dat_bench.predict(tmp_path / "m", test).attrs["accuracy"] == trained.test_acc

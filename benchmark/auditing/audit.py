@@ -1,6 +1,5 @@
 """Rank the samples of a data set by how likely their labels are wrong."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +11,12 @@ import pandas as pd
 from dat_bench.auditing.gallery import gallery
 from dat_bench.auditing.opinions import Opinions, cross_validate
 from dat_bench.auditing.verdicts import Verdicts, judge
-from dat_bench.errors import UsageError
 from dat_bench.inputs.collection import some
+from dat_bench.inputs.fingerprints import fingerprints
 from dat_bench.runner.single import Single, plan_single
-from dat_bench.store.files import replacing, writable_folder, write_table
+from dat_bench.store.outputs import Output, checksum
 from dat_bench.training.scoring import ranking_skill
 
-_FILES = ("suspects.csv", "transition.csv", "summary.json", "gallery.html")
 # Below this agreement with the labels, the networks' own errors are a large part of the doubt.
 _WEAK_AGREEMENT = 0.75
 
@@ -38,10 +36,9 @@ def audit(
     data: Any, out: str | Path | None = None, *, seed: int = 0, quiet: bool = False, **options: Any
 ) -> Audit:
     """`options` are the flags of `dat-bench audit`, with underscores. No `out`, no files."""
-    files = [] if out is None else _free_files(Path(out).expanduser())
-    single = plan_single(data, "ce", seed, {"val_fraction": 0} | options, brief=True)
-    if files:
-        writable_folder(files[0].parent, "the audit")
+    single = plan_single(data, "ce", seed, {"val_fraction": 0} | options, quiet, is_audit=True)
+    outputs = [] if out is None else _outputs(Path(out).expanduser())
+    files = [each.check(single.plan.input_files).path for each in outputs]
     opinions = cross_validate(single, quiet)
     verdicts = judge(opinions.probabilities, opinions.labels)
     samples, classes = single.origin.train, np.array(single.classes, object)
@@ -51,46 +48,43 @@ def audit(
         "suggested_label": classes[verdicts.suggestions],
         "score": verdicts.scores.round(8),
         "flagged": verdicts.flagged,
+        "fingerprint": fingerprints(samples),
     }
     suspects = pd.DataFrame(columns).iloc[np.argsort(-verdicts.scores, kind="stable")]
     transition = pd.DataFrame(verdicts.transition.round(6), single.classes, single.classes)
     truth = _against_truth(single, opinions, verdicts)
     remarks = _remarks(single, opinions, verdicts, truth)
     if files:
-        suspects_file, transition_file, summary_file, gallery_file = files
-        write_table(suspects_file, suspects.columns, suspects.itertuples(index=False, name=None))
-        write_table(transition_file, ["true class", *classes], transition.itertuples(name=None))
+        suspects_file, transition_file, summary_file, gallery_file = outputs
+        suspects_file.write_table(suspects.columns, suspects.itertuples(index=False, name=None))
+        transition_file.write_table(["true class", *classes], transition.itertuples(name=None))
         summary = {
             "noise_rate": round(verdicts.noise_rate, 6),
             "samples": len(suspects),
             "flagged": int(verdicts.flagged.sum()),
             "training_seconds": round(opinions.seconds, 2),
             **truth,
-            "suspects_sha256": _checksum(suspects_file),
+            "suspects_sha256": checksum(suspects_file.path),
         }
-        page = gallery(samples, suspects, transition, rate=verdicts.noise_rate, remarks=remarks)
-        for path, text in {summary_file: json.dumps(summary, indent=2), gallery_file: page}.items():
-            with replacing(path) as file:
-                file.write(text + "\n")
+        summary_file.write(json.dumps(summary, indent=2) + "\n")
+        framing = single.material.preprocessing.framing
+        facts = {"rate": verdicts.noise_rate, "remarks": remarks}
+        gallery_file.write(gallery(samples, suspects, transition, framing, **facts) + "\n")
     return Audit(suspects.reset_index(drop=True), verdicts.noise_rate, transition, remarks, files)
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _free_files(folder: Path) -> list[Path]:
+def _outputs(folder: Path) -> list[Output]:
     """An earlier audit may be replaced, unless someone has since worked on its list."""
-    files = [folder / each for each in _FILES]
-    suspects, _, summary, _ = files
-    written = summary.read_bytes() if summary.is_file() else b""
-    for file in (each for each in files if each.exists()):
-        if (_checksum(file) if file == suspects else "suspects_sha256").encode() not in written:
-            raise UsageError(
-                f"{file} was edited, or is no audit's. It stays: choose another --out."
-            )
-    return files
+    summary, suspects = folder / "summary.json", folder / "suspects.csv"
+    # The summary vouches for a list that has been copied here.
+    untouched = suspects.is_file() and summary.is_file()
+    untouched = untouched and checksum(suspects).encode() in summary.read_bytes()
+    return [
+        Output(suspects, b"id," if untouched else None),
+        Output(folder / "transition.csv", b"true class," if untouched else None),
+        Output(summary, rb'\{\s+"noise_rate".*"suspects_sha256"'),
+        Output(folder / "gallery.html", b"<!doctype html>" if untouched else None),
+    ]
 
 
 def _against_truth(single: Single, opinions: Opinions, verdicts: Verdicts) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from dat_bench.inputs.collection import Collection
-from dat_bench.inputs.pixels import Framing, decode
+from dat_bench.inputs.pixels import Framing, content_of, decode
 from dat_bench.report.templating import render
 
 MOST_SHOWN = 200
@@ -19,7 +19,11 @@ _MOST_COLUMNS, _MOST_CLASSES_DRAWN = 12, 100
 
 
 def gallery(
-    samples: Collection, suspects: pd.DataFrame, transition: pd.DataFrame, **facts: Any
+    samples: Collection,
+    suspects: pd.DataFrame,
+    transition: pd.DataFrame,
+    framing: Framing | None,
+    **facts: Any,
 ) -> str:
     """The index of `suspects` is each one's position in `samples`."""
     top, inputs = suspects.head(MOST_SHOWN), samples.inputs
@@ -29,7 +33,7 @@ def gallery(
         if isinstance(inputs, pd.DataFrame):
             row["cells"] = [str(each)[:40] for each in inputs.iloc[position, :_MOST_COLUMNS]]
         else:
-            row["picture"] = _picture(inputs[position])
+            row["picture"] = _picture(inputs[position], framing.window if framing else None)
     return render(
         "gallery.html",
         name=samples.name,
@@ -42,8 +46,9 @@ def gallery(
     )
 
 
-def _picture(source: Any) -> str:
-    pixels = decode(Path(source).read_bytes(), _THUMBNAIL) if isinstance(source, str) else source
+def _picture(pixels: Any, window: tuple[int, int] | None) -> str:
+    if isinstance(pixels, str | bytes):
+        pixels = decode(content_of(pixels), replace(_THUMBNAIL, window=window))
     if pixels.dtype != np.uint8:
         pixels = (255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)).astype(np.uint8)
     image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])

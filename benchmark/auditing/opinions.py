@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from dat_bench.data.dataset import Dataset, Integers
 from dat_bench.data.labelling import Labelling
-from dat_bench.data.splits import Split, stratified_order
+from dat_bench.data.splits import Split, split_by_group, stratified_order
 from dat_bench.hashing import random_stream
 from dat_bench.methods import METHODS
 from dat_bench.runner.job import Job
@@ -67,7 +67,7 @@ def _judge_fold(job: Job, dataset: Dataset, worker: Worker, seed: int) -> _Fold:
     spec, started = job.spec, time.perf_counter()
     given = spec.noise.corrupt(dataset, seed)
     order = stratified_order(given, random_stream(seed, "folds", spec.seed // FOLDS))
-    held = np.sort(np.array_split(order, FOLDS)[spec.seed % FOLDS])
+    held = np.sort(split_by_group(order, FOLDS, dataset.groups)[spec.seed % FOLDS])
     split = Split(np.setdiff1d(order, held), held, held[:0])
     classes = spec.noise.known_classes or dataset.num_classes
     run = set_up(

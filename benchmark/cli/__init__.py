@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when called, so that `--help` is instant."""
 
+import io
 import signal
+import sys
 from typing import Any
 
 import click
@@ -22,6 +24,14 @@ class _OneLineError(click.ClickException):
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # On Windows, redirected output would get a code page that lacks most of the world's text.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                encoding = None if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -29,14 +29,12 @@ def describe_recipe(recipe: "Recipe") -> str:
     return ", ".join(parts)
 
 
-def describe_data(dataset: "Dataset") -> str:
-    from dat_bench.inputs.collection import some
-
+def describe_scoring(dataset: "Dataset") -> str:
     scored = "held-out noisy labels" if dataset.noisy_test else "clean test labels"
     return (
-        f"{dataset.name}: {len(dataset.train_labels):,} samples in {dataset.num_classes} classes "
-        f"({some(list(dataset.class_names), 12)}), {'with' if dataset.knows_truth else 'without'} "
-        f"true labels. Scores are on {len(dataset.test_labels):,} {scored}."
+        f"{dataset.name}: {len(dataset.train_labels):,} samples to learn from, "
+        f"{'with' if dataset.knows_truth else 'without'} true labels. "
+        f"Scores are on {len(dataset.test_labels):,} {scored}."
     )
 
 
@@ -73,7 +71,7 @@ def list_command(plugins: tuple[str, ...]) -> None:
         "Data sets (--datasets)": [
             (name, f"{each.summary}; recipe {each.recipe}") for name, each in DATASETS.items()
         ]
-        + [("PATH", "your own class folders, CSV, Parquet or .npz")],
+        + [("PATH", "your own class folders, CSV, Excel, JSON Lines, Parquet or .npz")],
         "Noise types (--noise TYPE:RATES)": [
             (name, each.summary) for name, each in NOISE_TYPES.items()
         ],

@@ -1,5 +1,6 @@
 """`dat-bench noise`."""
 
+import re
 from pathlib import Path
 
 import click
@@ -33,9 +34,15 @@ def noise_command(
 
     from dat_bench.data.inspection import noisy_labels
     from dat_bench.plugins import load_plugins
+    from dat_bench.store.outputs import Output
 
     load_plugins(plugins)
     labels = noisy_labels(dataset, noise, seed, data_dir)
+    # Users' own lists of labels have this header too, so only these very rows look like ours.
+    text = labels.to_csv(index=False, lineterminator="\n")
+    output = out and Output(out.expanduser(), re.escape(text[:5000].encode())).check()
+    classes = labels["true_label"].nunique()
+    click.echo(f"{dataset}: {len(labels):,} training samples in {classes} classes.", err=True)
     wrong = labels["label"] != labels["true_label"]
     click.echo(
         f"{wrong.sum():,} of {len(labels):,} training labels are wrong ({wrong.mean():.2%})."
@@ -53,7 +60,6 @@ def noise_command(
                 f"{label} ({share:.1f}%)" for label, share in row.nlargest(4).items() if share
             )
             click.echo(f"{true:>4}: {', '.join(commonest)}")
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        labels.to_csv(out, index=False)
+    if output:
+        output.write(text)
         click.echo(f"Wrote {out}.")

@@ -33,6 +33,9 @@ config_option = click.option(
 recipe_option = click.option("--recipe", metavar="NAME", help="[default: the data set's own]")
 test_option = click.option("--test", metavar="PATH", help="A clean test set for your own data.")
 label_option = click.option("--label-column", metavar="NAME", help="[default: by its name]")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="Of text files, such as cp1252. [default: utf-8]"
+)
 machine_options = _together(
     click.option("--devices", metavar="cpu|0,1", help="[default: every visible GPU, else the CPU]"),
     data_dir_option,
@@ -46,6 +49,16 @@ column_options = _together(
     click.option(
         "--ignore-columns", multiple=True, metavar="A,B", help="Keep these out of the features."
     ),
+    click.option(
+        "--keep-columns",
+        multiple=True,
+        metavar="A,B",
+        help="Use these as features, whatever they look like.",
+    ),
+    click.option(
+        "--group-column", metavar="NAME", help="Keep each patient's or user's samples together."
+    ),
+    encoding_option,
 )
 network_options = _together(
     click.option("--backbone", metavar="NAME|timm:MODEL", help="In place of the recipe's."),
@@ -76,6 +89,9 @@ split_options = _together(
 jobs_option = click.option(
     "--jobs", metavar="N", help="Most runs at once. [default: what the devices take]"
 )
+timeout_option = click.option(
+    "--timeout", metavar="SECONDS", help="Stop a run that takes longer. [default: no limit]"
+)
 grid_options = _together(
     click.option(
         "--methods", multiple=True, metavar="A,B|all", help="[default: ce,gce,coteaching,dat]"
@@ -104,6 +120,7 @@ grid_options = _together(
         "--execution", metavar="eager|graph", help="graph uses CUDA graphs. [default: eager]"
     ),
     jobs_option,
+    timeout_option,
     machine_options,
     click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
     click.option("--shard", metavar="I/N", help="Run the I-th of N equal parts, counted from 1."),

@@ -1,14 +1,12 @@
 """`dat-bench audit`, `train` and `predict`."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from dat_bench.cli import options
 from dat_bench.cli.options import given
-from dat_bench.errors import UsageError
 
 _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try the command out.")
@@ -23,6 +21,7 @@ _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try th
 @_noise
 @_seed
 @options.jobs_option
+@options.timeout_option
 @options.machine_options
 def audit_command(data: str, out: str, **flags: Any) -> None:
     """Rank the samples of DATA by how likely their labels are wrong. DATA is never changed."""
@@ -47,6 +46,7 @@ def audit_command(data: str, out: str, **flags: Any) -> None:
 @options.network_options
 @_noise
 @_seed
+@options.timeout_option
 @options.machine_options
 def train_command(data: str, out: str, **flags: Any) -> None:
     """Train one method on DATA, and save the epoch that is best on noisy validation labels."""
@@ -68,24 +68,18 @@ def train_command(data: str, out: str, **flags: Any) -> None:
 @click.argument("data")
 @click.option("--out", metavar="FILE.csv", help="[default: standard output]")
 @options.label_option
+@options.encoding_option
 @options.machine_options
 def predict_command(model: str, data: str, out: str | None, **flags: Any) -> None:
     """Write MODEL's labels and probabilities for DATA as CSV."""
-    from dat_bench.models.predict import predict
-    from dat_bench.store.files import writable_folder, write_rows, write_table
+    from dat_bench.models.predict import predict, rows_of
+    from dat_bench.store.files import write_rows
 
-    path = Path(out).expanduser() if out else None
-    if path:
-        _check_replaceable(path)
-        writable_folder(path.parent, "the predictions")
-    frame = predict(model, data, **given(flags))
-    rounded = frame.astype(dict.fromkeys(frame.columns[2:], float)).round(6)
-    rows = rounded.itertuples(index=False, name=None)
-    if path:
-        write_table(path, frame.columns, rows)
-        click.echo(f"Wrote {len(frame):,} predictions to {path}.", err=True)
+    frame = predict(model, data, out=out, **given(flags))
+    if out:
+        click.echo(f"Wrote {len(frame):,} predictions to {out}.", err=True)
     else:
-        write_rows(sys.stdout, frame.columns, rows)
+        write_rows(sys.stdout, frame.columns, rows_of(frame))
     if about := frame.attrs:
         unknown = f", of which {about['unknown']:,} name no class of the model" * bool(
             about["unknown"]
@@ -94,11 +88,3 @@ def predict_command(model: str, data: str, out: str | None, **flags: Any) -> Non
             f"Accuracy on its {about['labelled']:,} labels{unknown}: {about['accuracy']:.2f}%.",
             err=True,
         )
-
-
-def _check_replaceable(path: Path) -> None:
-    """A slip of the hand must not overwrite the data, or the model."""
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if not file.read(100).startswith(b"id,label,confidence,"):
-                raise UsageError(f"{path} exists and holds no predictions. Choose another --out.")

@@ -88,7 +88,7 @@ def _carry_out(
 ) -> None:
     from dat_bench.runner.plan import make_plan
 
-    plan = make_plan(experiment)
+    plan = make_plan(experiment, quiet=False)
     _introduce(plan, hint)
     if dry_run or estimate:
         _rehearse(plan, estimate)
@@ -97,11 +97,11 @@ def _carry_out(
 
 
 def _introduce(plan: "Plan", hint: str) -> None:
-    from dat_bench.cli.listing import describe_data, describe_recipe
+    from dat_bench.cli.listing import describe_recipe, describe_scoring
 
     specs = [job.spec for job in plan.jobs]
     for fingerprint in (each for each in plan.origins if plan.origins[each].own):
-        click.echo(describe_data(plan.materials[fingerprint].dataset))
+        click.echo(describe_scoring(plan.materials[fingerprint].dataset))
     untuned = (
         (
             s.dataset,
@@ -126,10 +126,9 @@ def _introduce(plan: "Plan", hint: str) -> None:
 def _rehearse(plan: "Plan", estimate: bool) -> None:
     from dat_bench.naming import as_duration
     from dat_bench.runner.estimate import estimate_seconds
-    from dat_bench.runner.progress import describe
 
     for job in plan.pending:
-        click.echo(f"  {describe(job)}")
+        click.echo(f"  {job.description}")
     if plan.pending and estimate:
         click.echo(f"Estimated time: {as_duration(estimate_seconds(plan))}.")
     elif plan.pending:

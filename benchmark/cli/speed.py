@@ -31,10 +31,9 @@ _HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "pe
 def speed_command(out: Path | None, **options: Any) -> None:
     """Time training steps beside plain PyTorch (DataLoader, per-sample transforms, float32)."""
     from dat_bench.speed.measure import speed_rows
-    from dat_bench.store.files import write_csv
+    from dat_bench.store.outputs import Output
 
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
+    output = out and Output(out.expanduser(), b"backbone,method,device,threads,precision,").check()
     rows: list[dict[str, Any]] = []
     for row in speed_rows(**options):
         if not rows:
@@ -52,5 +51,5 @@ def speed_command(out: Path | None, **options: Any) -> None:
                 f"{row['matrix_share']:.0%} of {row['matrix_gflops']:,.0f} GFLOP/s",
             )
         )
-    if out:
-        write_csv(out, rows)
+    if output:
+        output.write_records(rows)

@@ -38,10 +38,19 @@ def status_command(results: tuple[str, ...], everything: bool) -> None:
         click.echo(
             f"Time left: {left}{'' if now.running else ', one run at a time; none is running'}."
         )
+    lines = {
+        name: f"{name}: {each.share:.0%} {each.host and f'from {each.host}'}".strip()
+        for name, each in now.running
+    }
     section(
-        "Running",
-        (f"{name}: {e.share:.0%} {e.host and f'from {e.host}'}".strip() for name, e in now.running),
+        "Stalled (stop their command, and repeat it with --timeout)",
+        (
+            f"{lines[n]}, with no step for {as_duration(e.idle)}"
+            for n, e in now.running
+            if e.stalled
+        ),
     )
+    section("Running", (lines[name] for name, each in now.running if not each.stalled))
     section("Failed", (f"{name}: {reason}" for name, reason in now.failed))
     section(
         "Missing", (name + " (has a checkpoint)" * resumable for name, resumable in now.missing)

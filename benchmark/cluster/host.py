@@ -18,15 +18,16 @@ from typing import Any
 
 import joblib
 import torch
-from filelock import FileLock
 
 from dat_bench.errors import as_reason
+from dat_bench.runner.crashes import Crash, Untrusted
 from dat_bench.runner.devices import Machine, find_machine
 from dat_bench.runner.fingerprint import backbone_code, package_fingerprint
 from dat_bench.runner.job import Job
 from dat_bench.runner.material import reopened
-from dat_bench.runner.process import Crash, Process, Untrusted
+from dat_bench.runner.process import Advance, Process
 from dat_bench.runner.worker import ENVIRONMENT, Worker
+from dat_bench.store.locks import file_lock
 
 VISIT_SECONDS = 2
 _ABANDONED_SECONDS = 60
@@ -44,13 +45,14 @@ class Order:
     checkpoint: bytes | None
     data_dir: Path | None
     code: str
+    timeout: float | None
 
 
 @dataclass(frozen=True)
 class News:
     ended: bool
     outcome: Any = None
-    shares: tuple[float, float] = (0, 0)
+    advance: Advance = Advance()  # noqa: RUF009 - a tuple
     # If it has changed since the last visit.
     checkpoint: bytes | None = None
 
@@ -59,7 +61,9 @@ class _Tenancy:
     """One command's processes and files."""
 
     def __init__(self) -> None:
-        self.temporary = tempfile.TemporaryDirectory(prefix="dat-bench-")
+        self.temporary = tempfile.TemporaryDirectory(
+            prefix="dat-bench-", ignore_cleanup_errors=True
+        )
         self.scratch = Path(self.temporary.name)
         self.processes: dict[int, Process] = {}
         self.futures: dict[int, Future[Any]] = {}
@@ -83,7 +87,7 @@ def visit(command: str, slot: int, order: Order | None, dismiss: bool) -> News:
             _start(command, slot, order)
         tenancy = _tenancies.get(command)
     if tenancy is None or slot not in tenancy.futures:
-        return News(True, Crash("the worker has forgotten the run", "again"))
+        return News(True, Crash("the worker has forgotten the run", "stopped"))
     tenancy.visited = time.monotonic()
     process, future = tenancy.processes[slot], tenancy.futures[slot]
     if dismiss:
@@ -91,9 +95,9 @@ def visit(command: str, slot: int, order: Order | None, dismiss: bool) -> News:
     ended = bool(wait([future], VISIT_SECONDS).done)
     outcome = process.outcome(future) if ended else None
     file, checkpoint = _checkpoint(tenancy.scratch, slot), None
-    if (not ended or isinstance(outcome, Crash)) and _stamp(file) not in (None, tenancy.sent[slot]):
+    if not getattr(outcome, "is_final", False) and _stamp(file) not in (None, tenancy.sent[slot]):
         tenancy.sent[slot], checkpoint = _stamp(file), file.read_bytes()
-    return News(ended, outcome, process.shares, checkpoint)
+    return News(ended, outcome, process.advance, checkpoint)
 
 
 def leave(command: str) -> None:
@@ -101,7 +105,7 @@ def leave(command: str) -> None:
         tenancy = _tenancies.pop(command, None)
     if tenancy:
         for process in tenancy.processes.values():
-            process.close()
+            process.discard()
         tenancy.temporary.cleanup()
 
 
@@ -126,7 +130,7 @@ def _start(command: str, slot: int, order: Order) -> None:
     tenancy = _tenancies[command]
     if slot not in tenancy.processes:
         worker = Worker(slot, torch.device(order.device), tenancy.scratch)
-        tenancy.processes[slot] = Process(worker, ENVIRONMENT)
+        tenancy.processes[slot] = Process(worker, ENVIRONMENT, order.timeout)
     file, process = _checkpoint(tenancy.scratch, slot), tenancy.processes[slot]
     file.unlink(missing_ok=True)
     if order.checkpoint:
@@ -170,7 +174,7 @@ def _checked_material(job: Job, scratch: Path, data_dir: Path | None) -> Path:
     for package in job.method.requires:
         importlib.import_module(package)
     file = scratch / f"{spec.data_fingerprint}.joblib"
-    with FileLock(f"{file}.lock"):
+    with file_lock(file.with_suffix(".lock")):
         if not file.exists():
             material = reopened(spec.dataset, job.source, spec.recipe, data_dir)
             if material.dataset.fingerprint != spec.data_fingerprint:

@@ -1,12 +1,15 @@
 """The command's connection to a Dask scheduler, and the workers that it finds there."""
 
+import json
 import logging
 import pickle
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from dat_bench.cluster import host
@@ -32,6 +35,17 @@ class _Call:
         return self.function, self.arguments
 
 
+def _address_in(scheduler_file: str) -> str:
+    """A scheduler that has just started gets a moment to write it. Dask would wait for ever."""
+    path, deadline = Path(scheduler_file).expanduser(), time.monotonic() + _CONNECT_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(FileNotFoundError):
+            if path.read_bytes().rstrip().endswith(b"}"):
+                break
+        time.sleep(0.1)
+    return str(json.loads(path.read_bytes())["address"])
+
+
 class Link:
     def __init__(self, resources: Resources) -> None:
         if find_spec("distributed") is None:
@@ -45,10 +59,12 @@ class Link:
         self._barred: set[str] = set()
         self._calls: dict[Future[Any], tuple[str, Any]] = {}
         self._said_waiting = False
-        where = {"scheduler_file" if self._address.endswith(".json") else "address": self._address}
         try:
-            self._client = Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+            address = (
+                _address_in(self._address) if self._address.endswith(".json") else self._address
+            )
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise UsageError(
                 f"Cannot reach a Dask scheduler at {self._address} ({one_line(error)}). Start one "
                 "with `dask scheduler`, and give the address that it prints."

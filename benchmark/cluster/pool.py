@@ -16,11 +16,12 @@ from dat_bench.cluster.host import VISIT_SECONDS, News, Order, leave, visit
 from dat_bench.cluster.link import Link
 from dat_bench.errors import one_line
 from dat_bench.plugins import ADDED
+from dat_bench.runner.crashes import Crash
 from dat_bench.runner.experiment import Resources
 from dat_bench.runner.fingerprint import users_files
 from dat_bench.runner.job import Job
 from dat_bench.runner.pool import UNFINISHED, Host, Pool, Seat, Work
-from dat_bench.runner.process import Crash
+from dat_bench.runner.process import Advance
 from dat_bench.store.files import replacing_bytes
 
 log = logging.getLogger(__name__)
@@ -33,11 +34,11 @@ class _RemoteSeat:
 
     def __init__(self, pool: "ClusterPool", host: Host, slot: int, device: str) -> None:
         self.host, self.device, self._pool, self._slot = host, device, pool, slot
-        self.shares = 0.0, 0.0
+        self.advance = Advance()
         self._dismissed = False
 
     def start(self, work: Work[Any], job: Job) -> None:
-        self._checkpoint, self.shares = job.checkpoint, (0.0, 0.0)
+        self._checkpoint, self.advance = job.checkpoint, Advance()
         self._visit(self._pool.order(work, job, self.device))
 
     def _visit(self, order: Order | None = None) -> None:
@@ -47,9 +48,9 @@ class _RemoteSeat:
     def outcome(self) -> Any:
         if error := self.future.exception():
             lost = isinstance(error, ConnectionError) or "distributed" in type(error).__module__
-            return Crash(one_line(error), "again" if lost else "untrusted")
+            return Crash(one_line(error), "stopped" if lost else "untrusted")
         news: News = self.future.result()
-        self.shares = news.shares
+        self.advance = news.advance
         if news.checkpoint and self._checkpoint:
             with suppress(OSError), replacing_bytes(self._checkpoint) as file:
                 file.write(news.checkpoint)
@@ -96,6 +97,7 @@ class ClusterPool(Pool):
             resumed or None,
             self._resources.data_dir,
             self.link.code,
+            self._resources.timeout,
         )
 
     def collect(self) -> Iterator[tuple[Job, Any]]:
@@ -122,9 +124,14 @@ class ClusterPool(Pool):
                 devices = machine.slots(self._backbones, self._resources.jobs)
                 self._seats += [_RemoteSeat(self, host, *each) for each in enumerate(devices)]
 
-    def _after(self, seat: Seat, crash: Crash) -> Crash:
+    def _retire(self, seat: Seat, reason: str) -> None:
+        super()._retire(seat, reason)
+        if not any(each.host is seat.host for each in self._seats):
+            self.link.bar(seat.host.name, reason)
+
+    def _after(self, seat: Seat, job: Job, crash: Crash) -> Crash:
         if crash.kind not in ("untrusted", "input"):
-            return super()._after(seat, crash)
+            return super()._after(seat, job, crash)
         self.link.bar(seat.host.name, crash.reason)
         self._follow_hosts()
         return Crash(crash.reason, "again")

@@ -56,6 +56,8 @@ class Dataset:
     noisy_test: bool = False
     # Stands for inputs that were made from files, so that no decoder or device changes it.
     inputs_digest: str = ""
+    # Training samples that share a number are copies, or of one patient, say. No split parts them.
+    groups: Integers | None = None
 
     @property
     def knows_truth(self) -> bool:
@@ -86,6 +88,7 @@ class Dataset:
             np.array(self.labels_are_true),
             np.array(sorted(self.class_map.items()), dtype=np.int64),
             *([] if self.true_labels is None else [self.true_labels]),
+            *([] if self.groups is None else [-1 - self.groups]),
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def label(
 ) -> Labelling:
     true, given = dataset.truth, noise.corrupt(dataset, seed)
     classes = noise.known_classes or dataset.num_classes
-    split = make_split(true, seed, subset, val_fraction, trusted, classes)
+    split = make_split(true, seed, subset, val_fraction, trusted, classes, dataset.groups)
     if not dataset.knows_truth:
         return Labelling(given, split, classes, None, None)
     # A model that has no matrix of its own is described by what it did to the whole set.

@@ -55,6 +55,7 @@ DATASETS = {
         "60,000 32x32 photographs in 100 classes",
     ),
 }
+STANDARD = frozenset(DATASETS)  # Before any plugin adds to them.
 
 
 def data_folder(given: str | Path | None) -> Path:

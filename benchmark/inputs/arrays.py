@@ -2,6 +2,8 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dat_bench.errors import UsageError, match_name, plain_name
-from dat_bench.inputs.collection import MOST_VALUES, Collection, Columns, as_text, check_count
+from dat_bench.inputs.collection import MOST_VALUES, Collection, Columns, as_text, check_count, some
 from dat_bench.inputs.image_files import locate
 from dat_bench.inputs.roles import table_collection
 
@@ -21,7 +23,9 @@ _TRUE_LABELS = "(true|clean)(y|labels?)|y(true|clean)"
 _MOST_BYTES = 8 * MOST_VALUES
 
 
-def array_collection(name: str, inputs: Any, labels: Any = None, true: Any = None) -> Collection:
+def array_collection(
+    name: str, inputs: Any, labels: Any = None, true: Any = None, *, columns: Columns | None = None
+) -> Collection:
     """`inputs` are vectors, images, a data frame of features, or the paths of images."""
 
     def where(position: int) -> str:
@@ -31,8 +35,8 @@ def array_collection(name: str, inputs: Any, labels: Any = None, true: Any = Non
         inputs = _numbers(name, inputs)
     found = [None if each is None else _labels(name, each, len(inputs)) for each in (labels, true)]
     if isinstance(inputs, pd.DataFrame):
-        columns = Columns(labelled=False, features=tuple(map(str, inputs.columns)))
-        table = table_collection(inputs, name, columns)
+        columns = replace(columns or Columns(), label=None, true_label=None, labelled=False)
+        table = table_collection(inputs, name, replace(columns, labels_apart=True))
         return replace(table, labels=found[0], true_labels=found[1])
     if inputs.dtype.kind == "U":
         paths = inputs.tolist()
@@ -82,16 +86,14 @@ def _labels(name: str, given: Any, count: int) -> "pd.Series[str]":
     return as_text(np.char.decode(labels) if labels.dtype.kind == "S" else labels)
 
 
-def npz_collections(path: Path, columns: Columns) -> tuple[Collection, Collection | None]:
-    """Training arrays, and test arrays if there are any, such as x_train and x_test."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > _MOST_BYTES:
                 raise UsageError(f"{path} unpacks to over {_MOST_BYTES // 10**9} GB, the limit.")
         with np.load(path, allow_pickle=False) as arrays:
-            tested = [each for each in arrays if "test" in each.lower()]
-            train = _part(path, arrays, [e for e in arrays if e not in tested], "train", columns)
-            return train, _part(path, arrays, tested, "test", Columns()) if tested else None
+            yield arrays
     except UsageError:
         raise
     except (zipfile.BadZipFile, ValueError, EOFError) as error:
@@ -100,24 +102,44 @@ def npz_collections(path: Path, columns: Columns) -> tuple[Collection, Collectio
         raise UsageError(f"{path} is not a readable .npz file: {cause}.") from None
 
 
-def _part(path: Path, arrays: Any, keys: list[str], part: str, columns: Columns) -> Collection:
-    def array(pattern: str, asked: str | None = None, required: bool = True) -> Any:
-        if asked and (columns.labelled or asked in keys):
-            return arrays[match_name(f"array of {path}", asked, keys)]
-        found = [each for each in keys if re.fullmatch(pattern, plain_name(each).replace(part, ""))]
-        if len(found) > 1 or (required and not found):
-            raise UsageError(
-                f"{path} holds the arrays {', '.join(keys)}. Name the inputs x and the labels y, "
-                "or choose the labels with --label-column."
-            )
-        return arrays[found[0]] if found else None
+def npz_has_test(path: Path) -> bool:
+    with _opened(path) as arrays:
+        return any("test" in each.lower() for each in arrays)
 
-    return array_collection(
-        f"{path} ({part})" if part == "test" else str(path),
-        array(_INPUTS),
-        array(_LABELS, columns.label, columns.labelled),
-        array(_TRUE_LABELS, columns.true_label, required=False),
-    )
+
+def npz_collection(path: Path, columns: Columns, part: str) -> Collection:
+    """The arrays of the part `train`, such as x or x_train, or those of the part `test`."""
+    with _opened(path) as arrays:
+        keys = [each for each in arrays if ("test" in each.lower()) == (part == "test")]
+
+        def key(pattern: str, asked: str | None = None, required: bool = False) -> str | None:
+            if asked and (columns.labelled or asked in keys):
+                return match_name(f"array of {path}", asked, keys)
+            if asked:  # As training has it, but for the name of the part.
+                pattern += "|" + re.escape(plain_name(asked).replace("train", ""))
+            found = [e for e in keys if re.fullmatch(pattern, plain_name(e).replace(part, ""))]
+            if len(found) > 1 or (required and not found):
+                raise UsageError(
+                    f"{path} holds the arrays {', '.join(keys)}. Name the inputs x and the labels "
+                    "y, or choose the labels with --label-column."
+                )
+            return found[0] if found else None
+
+        named = [
+            key(_INPUTS, required=True),
+            key(_LABELS, columns.label, columns.labelled),
+            key(_TRUE_LABELS, columns.true_label),
+            columns.group and key("groups?", columns.group),
+        ]
+        loaded: list[Any] = [arrays[each] if each else None for each in named]
+    inputs, labels, true, groups = loaded
+    name = f"{path} ({part})" if part == "test" else str(path)
+    found = replace(columns, label=named[1], true_label=named[2], group=named[3])
+    groups = None if groups is None else _labels(name, groups, len(inputs))
+    rest = [each for each in keys if each not in named]
+    unused = [f"the arrays {some(rest)}"] * bool(rest)
+    samples = array_collection(name, inputs, labels, true).leaving_out(*unused)
+    return replace(samples, groups=groups, columns=found, file=path)
 
 
 def torch_collection(name: str, dataset: Any) -> Collection:

@@ -5,20 +5,21 @@ import math
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import DTypeLike, NDArray
 
 from dat_bench.data.dataset import Integers, mapped_by_name
 from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest, digest
+from dat_bench.store.locks import file_lock
 
 _BYTES_AT_ONCE = 2**25
-_SELECTIONS_KEPT = 3
+_SELECTIONS_KEPT = 4
 
 
 def cache_folder() -> Path:
@@ -45,7 +46,7 @@ class Inputs:
         array, rows = self.array, self.rows
         if rows is None or not len(rows) or not isinstance(array, np.memmap):
             return array if rows is None else np.asarray(array[rows])
-        slot, state = Path(str(array.filename)).stem.split("-")[:2]
+        slot, state = _slot_and_state(array)
         step = max(1, _BYTES_AT_ONCE // array[0].nbytes)
         return cached(
             slot,
@@ -54,6 +55,23 @@ class Inputs:
             array.dtype,
             lambda: ((array[rows[at : at + step]], b"") for at in range(0, len(rows), step)),
         ).array
+
+    def row_hashes(self) -> NDArray[np.uint64]:
+        """Of every row of the array. Those of a large, cached one are cached too."""
+        array = self.array
+
+        def hashes() -> list[tuple[NDArray[Any], bytes]]:
+            found = b"".join(hashlib.sha256(each).digest()[:8] for each in np.asarray(array))
+            return [(np.frombuffer(found, np.uint64), b"")]
+
+        if not isinstance(array, np.memmap) or array.nbytes < _BYTES_AT_ONCE:
+            return hashes()[0][0]
+        slot, state = _slot_and_state(array)
+        return cached(slot, f"{state}-hashes", (len(array),), np.uint64, hashes).array
+
+
+def _slot_and_state(array: "np.memmap[Any, Any]") -> list[str]:
+    return Path(str(array.filename)).stem.split("-")[:2]
 
 
 def cached(
@@ -72,11 +90,12 @@ def cached(
         return found
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / f"{slot}.lock"):
+        with file_lock(folder / f"{slot}.lock"):
             if found := _whole(folder, slot, state, shape):
                 return found
             for old in _outdated(folder, slot, state):
-                old.unlink()
+                with suppress(PermissionError):  # Windows, while another command has it mapped.
+                    old.unlink()
             return _write(folder / f"{slot}-{state}", shape, np.dtype(dtype), iter(pieces()))
     except OSError as error:
         raise UsageError(

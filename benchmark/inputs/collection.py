@@ -1,7 +1,8 @@
 """Samples as the user gave them: found and named, but not yet decoded or encoded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,9 +21,15 @@ class Columns:
 
     label: str | None = None
     true_label: str | None = None
+    group: str | None = None
     ignored: tuple[str, ...] = ()
+    # Features, whatever they look like.
+    kept: tuple[str, ...] = ()
+    encoding: str = "utf-8"
     # Data to predict on needs no labels.
     labelled: bool = True
+    # The labels were given beside the table, so no column is taken for them.
+    labels_apart: bool = False
     # Known to be features, so never the label, whatever their names.
     features: tuple[str, ...] = ()
 
@@ -30,14 +37,21 @@ class Columns:
 @dataclass(frozen=True, eq=False)
 class Collection:
     name: str
-    # A table of features, the paths of image files, or an array of images.
-    inputs: pd.DataFrame | list[str] | NDArray[Any]
+    # A table of features, the paths or the bytes of image files, or an array of images.
+    inputs: pd.DataFrame | list[str] | list[bytes] | NDArray[Any]
     labels: "pd.Series[str] | None"
     true_labels: "pd.Series[str] | None"
     # Names a sample in a message: its file, or its row.
     where: Callable[[int], str]
     # The paths as they were given. Other samples go by their row number.
     paths: list[str] | None = None
+    groups: "pd.Series[str] | None" = None
+    # As they were found in this table.
+    columns: Columns = field(default_factory=Columns)
+    file: Path | None = None
+    left_out: list[str] = field(default_factory=list)
+    # A table's inputs with the ignored columns too.
+    whole: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         check_count(self.name, len(self))
@@ -46,6 +60,19 @@ class Collection:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def leaving_out(self, *things: str) -> "Collection":
+        return replace(self, left_out=[*self.left_out, *things])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        if not isinstance(self.inputs, pd.DataFrame):
+            raise UsageError(f"{self.name} holds images, but training had a table.")
+        return self.inputs
+
+    @property
+    def best_labels(self) -> "pd.Series[str] | None":
+        return self.labels if self.true_labels is None else self.true_labels
 
     @property
     def ids(self) -> list[str] | range:
@@ -65,7 +92,7 @@ def check_count(name: str, samples: int, width: int = 1) -> None:
 
 def as_text(values: Any) -> "pd.Series[str]":
     """Labels or categories of any type, as CSV would hold them. A gap is empty."""
-    series = pd.Series(values).reset_index(drop=True)
+    series = pd.Series(values, dtype=object if isinstance(values, list) else None)
     codes, distinct = pd.factorize(series)
 
     def text(value: Any) -> str:

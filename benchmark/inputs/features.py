@@ -1,8 +1,6 @@
 """A table's columns as a network's inputs: numbers standardised, categories one-hot."""
 
-import logging
-import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,21 +9,21 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from dat_bench.errors import UsageError, plain_name
-from dat_bench.inputs.cells import NumberReader, tidy
-from dat_bench.inputs.collection import as_text, check_count, some
-
-log = logging.getLogger(__name__)
+from dat_bench.inputs.cells import positions_among, tidy
+from dat_bench.inputs.collection import Collection, as_text, check_count, some
+from dat_bench.inputs.formats import Format
+from dat_bench.inputs.rereading import LaterTable
 
 MOST_LEVELS = 200
-_ID_NAME = r"|unnamed:\d+|index|idx|key|no|nr|row(num|number|no)?|(sample|row|record|user)?u?u?id"
-_ID_WORD = r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$"
-_FEWEST_FOR_AN_ID = 20
-
-Where = Callable[[int], str]
+# A value is wild at this many typical distances from the median: 20 sd, for a normal column.
+_WILD = 30
+_MOST_SAMPLED = 50_000
+_ROWS_AT_ONCE = 8192
 
 
 class Feature(BaseModel, frozen=True):
     column: str
+    format: Format = Format()
     mean: float = 0
     deviation: float = 1
     # In standard deviations. One wild value would otherwise swamp its batch's statistics.
@@ -40,97 +38,87 @@ class Feature(BaseModel, frozen=True):
         return 1 + self.has_gaps if self.levels is None else len(self.levels)
 
 
-def usable_columns(frame: pd.DataFrame, name: str, where: Where) -> pd.DataFrame:
-    """The columns that may be features, each as floats or as tidy text."""
-    reader, usable = NumberReader(frame, where), {}
-    left_out: dict[str, list[str]] = {}
-    for column in frame.columns:
-        reason = _barred_by_name(column)
-        if reason is None:
-            numbers = reader.read(column)
-            values = _categories(frame[column]) if numbers is None else numbers
-            if (reason := _barred_by_values(values)) is None:
-                usable[column] = values.array
-                continue
-        left_out.setdefault(reason, []).append(column or "(unnamed)")
-    for reason, columns in left_out.items():
-        log.warning("%s: not used as features, being %s: %s.", name, reason, some(columns))
-    if not usable:
-        raise UsageError(f"{name} has no column of features or of image paths.")
-    return pd.DataFrame(usable, copy=False)
+def categories(column: "pd.Series[Any]") -> "pd.Categorical[Any]":
+    codes, distinct = pd.factorize(column)
+    texts = tidy(as_text([*distinct, None])).str.normalize("NFC")
+    merged, names = pd.factorize(texts)
+    return pd.Categorical.from_codes(merged[codes], pd.Index(names)).remove_unused_categories()
 
 
-def _categories(column: "pd.Series[Any]") -> "pd.Series[str]":
-    codes, distinct = pd.factorize(as_text(column))
-    return tidy(pd.Series(distinct)).str.normalize("NFC").iloc[codes]
+def later_values(formats: Mapping[str, Format | None], samples: Collection) -> pd.DataFrame:
+    """Training's columns of another table: floats where there is a format, else categories."""
+    frame = samples.table
+    spelled = {plain_name(each): each for each in frame.columns} | {e: e for e in frame.columns}
+    found = {each: spelled.get(each, spelled.get(plain_name(each), "")) for each in formats}
+    if missing := [each for each, column in found.items() if not column]:
+        raise UsageError(f"{samples.name} lacks columns that training has: {some(missing)}.")
+    table = LaterTable(
+        frame, samples.where, {found[e]: form for e, form in formats.items() if form}
+    )
+    values = {
+        each: table.read(column).to_numpy() if formats[each] else categories(frame[column])
+        for each, column in found.items()
+    }
+    return pd.DataFrame(values, copy=False)
 
 
-def _barred_by_name(column: str) -> str | None:
-    if re.fullmatch(_ID_NAME, plain_name(column)) or re.search(_ID_WORD, column):
-        return "ids"
-    return "labels" if re.search(r"(?i:(^|[\W_])labels?($|[\W_\d]))|[a-z]Label", column) else None
-
-
-def _barred_by_values(values: "pd.Series[Any]") -> str | None:
-    if len(values) < _FEWEST_FOR_AN_ID:
-        return None
-    if not pd.api.types.is_float_dtype(values):
-        distinct = values.nunique()
-        unrepeated = distinct >= _FEWEST_FOR_AN_ID and 2 * distinct > (values != "").sum()
-        return "ids or free text" if unrepeated else None
-    # In a file that is sorted by class, a row counter gives the label away.
-    numbers = values.to_numpy()
-    counts_rows = np.ptp(numbers) == len(numbers) - 1 and (numbers % 1 == 0).all()
-    return "row counters" if counts_rows and values.is_unique else None
-
-
-def fit_features(usable: pd.DataFrame, rows: Any, name: str) -> list[Feature]:
+def fit_features(
+    values: pd.DataFrame, formats: Mapping[str, Format | None], rows: Any
+) -> list[Feature]:
     """From the training `rows` alone."""
     features = []
-    for column in usable.columns:
-        values = usable[column].iloc[rows]
-        if pd.api.types.is_float_dtype(values):
-            mean, deviation = np.nan_to_num([values.mean(), values.std(ddof=0)])
-            feature = Feature(
-                column=column, mean=mean, deviation=deviation or 1, has_gaps=values.hasnans
-            )
+    for name, form in formats.items():
+        column = values[name].iloc[rows]
+        if form:
+            tame = _without_wild(column.dropna())
+            mean, deviation = np.nan_to_num([tame.mean(), tame.std(ddof=0)])
+            scale = {"mean": mean, "deviation": deviation or 1}
+            features.append(Feature(column=name, format=form, has_gaps=column.hasnans, **scale))
         else:
-            counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-            feature = Feature(column=column, levels=tuple(counts.index[:MOST_LEVELS]))
-            if len(counts) > MOST_LEVELS:
-                log.warning(
-                    "%s: only the %d commonest values of %s are told apart.",
-                    name,
-                    MOST_LEVELS,
-                    column,
-                )
-        features.append(feature)
+            counts = column.value_counts()
+            commonest = sorted((-count, str(each)) for each, count in counts.items() if count)
+            levels = tuple(each for _, each in commonest[:MOST_LEVELS])
+            features.append(Feature(column=name, levels=levels))
     return features
 
 
-def encode(
-    features: list[Feature], frame: pd.DataFrame, name: str, where: Where
-) -> NDArray[np.float32]:
-    spelled = {plain_name(each): each for each in frame.columns} | {
-        each: each for each in frame.columns
-    }
-    found = {f: spelled.get(f.column, spelled.get(plain_name(f.column))) for f in features}
-    if missing := [feature.column for feature, column in found.items() if column is None]:
-        raise UsageError(f"{name} lacks columns that training has: {some(missing)}.")
+def _without_wild(numbers: "pd.Series[float]") -> "pd.Series[float]":
+    """A 999999 for "unknown" would squeeze all other values of its column into one."""
+    sample = numbers.iloc[:: len(numbers) // _MOST_SAMPLED + 1]
+    centre = sample.median()
+    # Of the values that differ at all, since most of a sparse column is one value.
+    typical = (sample[sample != centre] - centre).abs().median()
+    return numbers[~((numbers - centre).abs() > _WILD * typical)]
+
+
+def encode(features: list[Feature], values: pd.DataFrame, name: str) -> NDArray[np.float32]:
     width = sum(each.width for each in features)
-    check_count(name, len(frame), width)
-    encoded, at = np.zeros((len(frame), width), np.float32), 0
-    reader = NumberReader(frame, where)
-    for feature, column in found.items():
+    check_count(name, len(values), width)
+    encoded, at = np.zeros((len(values), width), np.float32), 0
+    numbers: dict[int, NDArray[Any]] = {}
+    for feature in features:
+        column = values[feature.column]
         if feature.levels is not None:
-            codes = pd.Index(feature.levels).get_indexer(pd.Index(_categories(frame[column])))
+            codes = level_codes(feature.levels, column)
             encoded[np.flatnonzero(codes >= 0), at + codes[codes >= 0]] = 1
         else:
-            numbers = np.asarray(reader.read(str(column), required=True))
-            scaled = (numbers - feature.mean) / feature.deviation
             reach = feature.reach or np.inf
-            encoded[:, at] = np.nan_to_num(scaled).clip(-reach, reach)
+            with np.errstate(over="ignore"):
+                scaled = ((column.to_numpy() - feature.mean) / feature.deviation).clip(
+                    -reach, reach
+                )
+            gaps = np.isnan(scaled)
+            numbers[at] = np.where(gaps, 0, scaled).astype(np.float32)
             if feature.has_gaps:
-                encoded[:, at + 1] = np.isnan(numbers)
+                numbers[at + 1] = gaps
         at += feature.width
+    # Block by block, since a whole column at once would miss the processor's cache at every row.
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        for at, each in numbers.items():
+            encoded[start : start + _ROWS_AT_ONCE, at] = each[start : start + _ROWS_AT_ONCE]
     return encoded
+
+
+def level_codes(levels: tuple[str, ...], column: "pd.Series[Any]") -> NDArray[np.int64]:
+    """-1 for a value that is none of the levels."""
+    return np.array(positions_among(levels, [*column.cat.categories]))[column.cat.codes]

@@ -1,16 +1,19 @@
 """What a name, a path or an object that the user gives as data refers to."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dat_bench.data.dataset import Dataset
-from dat_bench.data.sources import DATASETS, load_dataset
+from dat_bench.data.sources import DATASETS, STANDARD, load_dataset
 from dat_bench.errors import UsageError, match_name, plain_name
 from dat_bench.inputs.arrays import array_collection
 from dat_bench.inputs.collection import Collection, Columns
 from dat_bench.inputs.options import DataOptions
-from dat_bench.inputs.origins import Named, Origin, Own, read_test
+from dat_bench.inputs.origins import Named, Origin
+from dat_bench.inputs.own import Own
+from dat_bench.inputs.reading import read_test
 
 
 def open_origin(
@@ -18,6 +21,7 @@ def open_origin(
     data_dir: Path,
     options: DataOptions,
     load: Callable[[str, Path], Dataset] = load_dataset,
+    tested: bool = True,
 ) -> Origin:
     """A text is a registered name, else a path from here, else a path in the data folder."""
     given = {
@@ -27,16 +31,18 @@ def open_origin(
     }
     if name := _registered_name(data, data_dir):
         _refuse_options(name, given)
-        return Named(name, DATASETS[name].recipe, lambda: load(name, data_dir), known=True)
+        read, recipe = partial(load, name, data_dir), DATASETS[name].recipe
+        return Named(name, recipe, read, known=True, standard=name in STANDARD, tested=tested)
     if isinstance(data, Dataset):
         _refuse_options("a Dataset", given)
         dataset = data.checked(data.name or "data")
         recipe = "table" if dataset.train_inputs.ndim == 2 else "images"
-        return Named(dataset.name, recipe, lambda: dataset, known=False)
+        return Named(
+            dataset.name, recipe, lambda: dataset, known=False, standard=False, tested=tested
+        )
     source = {name: _typed(value) for name, value in ({"datasets": data} | given).items()}
-    columns = Columns(options.label_column, options.true_label_column, (*options.ignore_columns,))
     data, test = (_located(each, data_dir) for each in (data, options.test))
-    return Own(data, test, columns, options.corrections, source)
+    return Own(data, test, options.columns(), options.corrections, source, tested)
 
 
 def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collection:

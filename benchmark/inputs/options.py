@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
+from dat_bench.inputs.collection import Columns
+
 
 def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
@@ -33,4 +35,17 @@ class DataOptions(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=
     label_column: str | None = None
     true_label_column: str | None = None
     ignore_columns: Annotated[list[str], BeforeValidator(words)] = []
+    keep_columns: Annotated[list[str], BeforeValidator(words)] = []
+    group_column: str | None = None
+    encoding: str | None = None
     corrections: Path | None = None
+
+    def columns(self) -> Columns:
+        return Columns(
+            self.label_column,
+            self.true_label_column,
+            self.group_column,
+            (*self.ignore_columns,),
+            (*self.keep_columns,),
+            self.encoding or "utf-8",
+        )

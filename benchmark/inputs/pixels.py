@@ -2,9 +2,12 @@
 
 import hashlib
 import io
-from dataclasses import dataclass
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +26,21 @@ class Framing:
     # What becomes of another aspect ratio, in timm's words.
     crop: Literal["center", "squash", "border"] = "center"
     filter: Literal["bicubic", "bilinear"] = "bicubic"
+    # The values of 16-bit images that become black and white. None if training had no such image.
+    window: tuple[int, int] | None = None
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """What the cache, and the fingerprint of the data, know it by."""
+        return astuple(self) if self.window else astuple(self)[:-1]
 
     @property
     def input_shape(self) -> tuple[int, int, int]:
         return self.channels, self.height, self.width
+
+
+def content_of(file: str | bytes) -> bytes:
+    return file if isinstance(file, bytes) else Path(file).read_bytes()
 
 
 def opened(content: bytes | str) -> Image.Image:
@@ -35,14 +49,47 @@ def opened(content: bytes | str) -> Image.Image:
     return Image.open(source, formats=[each for each in _FORMATS if each in Image.OPEN])
 
 
+def deep_pixels(content: bytes | str) -> NDArray[Any]:
+    """Upright, of an image that `is_deep`."""
+    with opened(content) as image, opened(content) as again:
+        if image.mode.startswith("I"):
+            return np.asarray(ImageOps.exif_transpose(image))
+        # Pillow keeps only the high bytes of colour. Told the other byte order, it keeps the low.
+        again.tile = [_with_other_byte_order(each) for each in again.tile]  # type: ignore[attr-defined]
+        high, low = (np.asarray(ImageOps.exif_transpose(e))[..., :3] for e in (image, again))
+        return high.astype(np.uint16) << 8 | low
+
+
+def _raw_mode(tile: Any) -> str:
+    return str(tile[3][0] if isinstance(tile[3], tuple) else tile[3])
+
+
+def is_deep(image: Any) -> bool:
+    """It has more than 8 bits a channel."""
+    raw = _raw_mode(image.tile[0]) if image.format in ("PNG", "TIFF") and image.tile else ""
+    return bool(image.mode.startswith("I") or re.fullmatch("RGBA?;16.", raw))
+
+
+def _with_other_byte_order(tile: Any) -> Any:
+    mode = _raw_mode(tile)
+    order = sys.byteorder[0].upper() if mode.endswith("N") else mode[-1]
+    other = mode[:-1] + ("L" if order == "B" else "B")
+    arguments = (other, *tile[3][1:]) if isinstance(tile[3], tuple) else other
+    return tile._replace(args=arguments)
+
+
 def decode(content: bytes, framing: Framing) -> NDArray[np.uint8]:
     image, size = opened(content), (framing.width, framing.height)
     image.draft(None, (2 * max(size),) * 2)  # A large JPEG decodes far quicker at a smaller scale.
-    ImageOps.exif_transpose(image, in_place=True)
     if image.mode == "F":
         raise ValueError("its pixels are floats of unknown range")
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them.
-        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if is_deep(image):  # Pillow would clip 16 bits, not scale them.
+        deep = deep_pixels(content)
+        black, white = framing.window or (0, 255 if deep.max() <= 255 else 65_535)
+        scaled = (deep.astype(np.float32) - black) * (255 / (white - black))
+        image = Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
+    else:
+        ImageOps.exif_transpose(image, in_place=True)
     if image.has_transparency_data:
         image = Image.alpha_composite(
             Image.new("RGBA", image.size, _BACKDROP), image.convert("RGBA")
@@ -60,14 +107,14 @@ def decode(content: bytes, framing: Framing) -> NDArray[np.uint8]:
 
 
 def decode_many(
-    files: list[str], framing: Framing
+    files: Sequence[str | bytes], framing: Framing
 ) -> tuple[NDArray[np.uint8], bytes, dict[int, str]]:
     """The pixels, a hash of the files, and by position why any could not be read."""
     pixels = np.zeros((len(files), framing.height, framing.width, framing.channels), np.uint8)
     hashes, faults = b"", {}
     for position, file in enumerate(files):
         try:
-            content = Path(file).read_bytes()
+            content = content_of(file)
             hashes += hashlib.sha256(content).digest()
             pixels[position] = decode(content, framing)
         except UnidentifiedImageError:

@@ -1,6 +1,8 @@
-"""Whatever names data, as a training collection and perhaps a test collection."""
+"""Whatever names data, as a training collection and the test parts that come with it."""
 
-import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,30 +10,26 @@ import pandas as pd
 
 from dat_bench.errors import UsageError
 from dat_bench.inputs import sheets
-from dat_bench.inputs.arrays import array_collection, npz_collections, torch_collection
+from dat_bench.inputs.arrays import array_collection, npz_collection, npz_has_test, torch_collection
 from dat_bench.inputs.collection import Collection, Columns, some
-from dat_bench.inputs.image_files import entries, folder_collection, is_image
+from dat_bench.inputs.image_files import folder_collection, is_image
+from dat_bench.inputs.parts import FILE_SUFFIXES, folder_parts
 from dat_bench.inputs.roles import table_collection
 
-log = logging.getLogger(__name__)
-
-_TEST_PARTS = ("test", "val", "valid", "validation")
-_FILES = (*sheets.SUFFIXES, ".npz")
+# By name. Each is read only if it is needed.
+TestParts = dict[str, Callable[[Columns], Collection]]
 
 
-def read_collections(
-    data: Any, columns: Columns, name: str = "data"
-) -> tuple[Collection, Collection | Path | None]:
-    """The second is the test set that the data brings along, perhaps still unread."""
+def read_training(data: Any, columns: Columns, name: str = "data") -> Collection:
     if isinstance(data, Path):
         try:
             return _read_path(data, columns)
         except OSError as error:
             raise UsageError(f"Cannot read {error.filename or data}: {error.strerror}.") from None
     if isinstance(data, pd.DataFrame):
-        return table_collection(data, name, columns), None
+        return table_collection(data, name, columns)
     if isinstance(data, tuple) and 1 <= len(data) <= 3:
-        found = array_collection(name, *data)
+        found = array_collection(name, *data, columns=columns)
     elif hasattr(data, "shape") or isinstance(data, list):
         found = array_collection(name, data)
     elif hasattr(data, "__len__") and hasattr(data, "__getitem__") and not isinstance(data, dict):
@@ -43,40 +41,46 @@ def read_collections(
         )
     if found.labels is None and columns.labelled:
         raise UsageError(f"The {name} has no labels. Give (inputs, labels).")
-    return found, None
+    return found
 
 
-def _read_path(path: Path, columns: Columns) -> tuple[Collection, Collection | Path | None]:
+def parts_to_test_on(data: Any) -> TestParts:
+    if not isinstance(data, Path):
+        return {}
+    if data.is_dir():
+        if (parts := folder_parts(data)) is None:
+            return {}
+        own = {str(each): partial(read_test, each) for each in parts.tests}
+        return {**own} or parts_to_test_on(parts.train)
+    if data.suffix.lower() == ".npz" and npz_has_test(data):
+        return {f"{data} (test)": partial(npz_collection, data, part="test")}
+    return {}
+
+
+def read_test(data: Any, columns: Columns) -> Collection:
+    """Data to score or predict on. Of data that has a test part, that part."""
+    for read in parts_to_test_on(data).values():
+        return read(columns).leaving_out(f"the other parts of {data}")
+    return read_training(data, columns, "test data")
+
+
+def _read_path(path: Path, columns: Columns) -> Collection:
     if path.is_dir():
-        train, test = _parts(path)
-        if train == path:
-            return folder_collection(path, columns.labelled), None
-        found, own_test = _read_path(train, columns)
-        return found, test or own_test
+        if (parts := folder_parts(path)) is None:
+            return folder_collection(path, columns.labelled)
+        unused = [some([str(each) for each in parts.unused])] * bool(parts.unused)
+        return _read_path(parts.train, columns).leaving_out(*unused)
     path.stat()
-    if path.suffix.lower() == ".npz":
-        return npz_collections(path, columns)
-    if path.suffix.lower() in sheets.SUFFIXES:
-        return table_collection(sheets.read_sheet(path), str(path), columns, path.parent), None
+    suffix = sheets.uncompressed_name(path).suffix.lower()
+    if suffix == ".npz":
+        return npz_collection(path, columns, "train")
+    if suffix in sheets.SUFFIXES:
+        sheet = sheets.read_sheet(path, columns.encoding, columns.features)
+        found = table_collection(sheet, str(path), columns, path)
+        return replace(found, file=path).leaving_out(*sheet.attrs.get("left_out", ()))
     if is_image(path.name) and not columns.labelled:
-        return array_collection(str(path), [str(path)]), None
+        return array_collection(str(path), [str(path)])
     raise UsageError(
         f"{path} is no kind of data that can be read. Give a folder of class folders, or a file "
-        f"that ends in {', '.join(_FILES)}. Save a spreadsheet as CSV UTF-8."
+        f"that ends in {', '.join(FILE_SUFFIXES)}. Text may be compressed, as in train.csv.gz."
     )
-
-
-def _parts(folder: Path) -> tuple[Path, Path | None]:
-    """A folder's training and test parts, where it plainly has such. Files come before folders."""
-    inside = [Path(each.path) for each in entries(folder)]
-    files = {each.stem.lower(): each for each in inside if each.suffix.lower() in _FILES}
-    folders = {each.name.lower(): each for each in inside if each.is_dir()}
-    # A class may be called "train" too. It has other classes beside it.
-    only_parts = folders.keys() <= {"train", *_TEST_PARTS}
-    parts = files if "train" in files else folders if only_parts else {}
-    if "train" not in parts:
-        return folder, None
-    tests = [parts[each] for each in _TEST_PARTS if each in parts]
-    if tests[1:]:
-        log.warning("Not used: %s.", some([str(each) for each in tests[1:]]))
-    return parts["train"], next(iter(tests), None)

@@ -1,34 +1,33 @@
-"""What each column of a table is: the label, the true label, an image's path, or a feature."""
+"""What each column of a table is: the label, the true label, the group, an image or a feature."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dat_bench.errors import UsageError, match_name, plain_name
+from dat_bench.inputs.cells import is_number
 from dat_bench.inputs.collection import Collection, Columns, as_text, some
-from dat_bench.inputs.image_files import is_image, locate
+from dat_bench.inputs.image_columns import image_column, images_by_name, images_in
 
-log = logging.getLogger(__name__)
-
-# The first pattern that any name matches decides.
+# The first pattern that any name matches decides. Two names that match it are ambiguous.
 _LABEL = (
     "(noisy|given|observed)?labels?",
-    "(noisy|given|observed)?(class|target|y)|ynoisy|class(name|label)|labelname",
-    "category|species|diagnosis|outcome",
+    "(noisy|given|observed)?(class|target|y)|ynoisy|class(name|label)|labelname"
+    "|species|diagnosis|outcome",
+    "category",
 )
 _TRUTH = "true|clean|real|correct|gold|actual|verified|groundtruth|gt"
-_PATH = "(image|img|file)?(path|file|name)|image|img"
 
 
 def table_collection(
-    frame: pd.DataFrame, name: str, columns: Columns, folder: Path = Path()
+    frame: pd.DataFrame, name: str, columns: Columns, file: Path | None = None
 ) -> Collection:
-    """Image paths are relative to `folder`."""
+    """Image paths are relative to the table's `file`."""
     frame = frame.rename(columns=str)
     for twice, _ in (pair for pair in Counter(frame.columns).items() if pair[1] > 1):
         raise UsageError(f"{name} has two columns named {twice!r}. Rename one.")
@@ -37,80 +36,111 @@ def table_collection(
     def where(position: int) -> str:
         return f"{name}, row {rows[position]}"
 
-    label, true = _label_columns(frame, name, columns)
-    ignored = [match_name(f"column of {name}", each, frame.columns) for each in columns.ignored]
-    rest = frame.drop(columns=[each for each in (label, true, *ignored) if each is not None])
-    path = _path_column(rest, name)
-    if label is None and path is not None and len(rest.columns) == 2:
-        [label], rest = rest.columns.drop(path), rest[[path]]
-    if label is None and columns.labelled:
+    found = _resolved(frame, name, columns)
+    whole = frame.drop(columns=[e for e in {found.label, found.true_label} if e is not None])
+    rest = whole.drop(columns=[e for e in whole.columns if e in (found.group, *found.ignored)])
+    unclaimed = rest.drop(columns=[e for e in rest.columns if e in (*found.kept, *found.features)])
+    image = None if columns.features else image_column(unclaimed, name)
+    if found.label is None and image and len(rest.columns) == 2 and not columns.labels_apart:
+        found, rest = replace(found, label=rest.columns.drop(image)[0]), rest[[image]]
+    if found.label is None and columns.labelled:
         raise UsageError(
             f"Which column of {name} holds the labels? Name it with --label-column. "
             f"Its columns are: {some(list(frame.columns), 20)}."
         )
-    labels, truths = (None if each is None else as_text(frame[each]) for each in (label, true))
-    if path is None:
-        return Collection(name, _spread_vectors(rest, where), labels, truths, where)
-    if unused := list(rest.columns.drop(path)):
-        log.warning("%s lists images, so these columns are not used: %s.", name, some(unused))
-    given = as_text(rest[path]).tolist()
-    return Collection(name, locate(given, folder, where), labels, truths, where, given)
+    labels, truths, groups = (
+        None if each is None else _single_values(frame[each], where)
+        for each in (found.label, found.true_label, found.group)
+    )
+    ignored = [f"{some([*found.ignored])} (ignored)"] * bool(found.ignored)
+    samples = Collection(name, frame, labels, truths, where, None, groups, found, None, ignored)
+    if image is not None:
+        images, given = images_in(rest[image], file, where)
+    elif not (columns.features or found.kept) and (
+        named := images_by_name(rest, name, file, where)
+    ):
+        image, images = named
+        given = as_text(rest[image]).tolist()
+    else:
+        spread = _spread(whole, where, {*whole.columns} - {*rest.columns})
+        inputs = spread.drop(columns=[e for e in whole.columns if e not in rest.columns])
+        return replace(samples, inputs=inputs, whole=spread)
+    unused = [f"{some([*rest.columns.drop(image)])} (beside images)"] * (len(rest.columns) > 1)
+    return replace(samples, inputs=images, paths=given).leaving_out(*unused)
 
 
-def _only(frame: pd.DataFrame, pattern: str, name: str, flag: str) -> str | None:
-    found = [each for each in frame.columns if re.fullmatch(pattern, plain_name(each))]
-    if len(found) > 1:
-        raise UsageError(f"{name} has the columns {' and '.join(found)}. Choose one with {flag}.")
-    return found[0] if found else None
+def _resolved(frame: pd.DataFrame, name: str, columns: Columns) -> Columns:
+    """With the names as this table spells them, and the label columns that go by their names."""
 
-
-def _label_columns(
-    frame: pd.DataFrame, name: str, columns: Columns
-) -> tuple[str | None, str | None]:
     def chosen(asked: str | None) -> str | None:
         present = any(plain_name(each) == plain_name(asked or "") for each in frame.columns)
         if asked is None or not (present or columns.labelled):
             return None
         return match_name(f"column of {name}", asked, frame.columns)
 
-    label, true = chosen(columns.label), chosen(columns.true_label)
-    others = frame.drop(columns=[each for each in (label, true) if each is not None])
-    features = set(map(plain_name, columns.features))
-    candidates = others[[each for each in others.columns if plain_name(each) not in features]]
-    for pattern in _LABEL:
-        label = label or _only(candidates, pattern, name, "--label-column")
+    def only(among: list[str], pattern: str, flag: str) -> str | None:
+        found = [each for each in among if re.fullmatch(pattern, plain_name(each))]
+        if len(found) > 1 and columns.labelled:
+            raise UsageError(
+                f"{name} has the columns {' and '.join(found)}. Choose one with {flag}."
+            )
+        return found[0] if len(found) == 1 else None
+
+    label, true, group = map(chosen, (columns.label, columns.true_label, columns.group))
+    ignored, kept = ((*filter(None, map(chosen, e)),) for e in (columns.ignored, columns.kept))
+    taken = {plain_name(each or "") for each in (label, true, group, *kept, *columns.features)}
+    others = [each for each in frame.columns if plain_name(each) not in taken]
+    others *= not columns.labels_apart
+    candidates = [e for e in others if e not in ignored and not _is_a_coordinate(frame, e)]
+    for pattern in _LABEL[: 2 if any(_is_a_coordinate(frame, each) for each in others) else 3]:
+        label = label or only(candidates, pattern, "--label-column")
     kinds = "|".join(["labels?|class|target|y", re.escape(plain_name(label or "y"))])
     pattern = f"({_TRUTH})({kinds})|({kinds})({_TRUTH})|(ground)?truth|gt"
-    true = true or _only(others, pattern, name, "--true-label-column")
-    return label or (None if columns.labelled else true), true
+    true = true or only(others, pattern, "--true-label-column")
+    label = label or (None if columns.labelled else true)
+    return replace(columns, label=label, true_label=true, group=group, ignored=ignored, kept=kept)
 
 
-def _path_column(frame: pd.DataFrame, name: str) -> str | None:
-    def lists_images(column: str) -> bool:
-        values = frame[column].head(100)
-        return 2 * sum(is_image(str(each).strip()) for each in values) > len(values)
+def _is_a_coordinate(frame: pd.DataFrame, column: str) -> bool:
+    """A y of several numbers, beside an x and further columns."""
+    if plain_name(column) != "y" or len(frame.columns) < 3 or "x" not in map(plain_name, frame):  # type: ignore[arg-type]
+        return False
+    values = [each for each in as_text(frame[column].astype(str)).unique()[:100] if each.strip()]
+    return sum(map(is_number, values)) > 2
 
-    texts = (each for each in frame.columns if not pd.api.types.is_numeric_dtype(frame[each]))
-    found = [each for each in texts if lists_images(each)]
-    named = [each for each in found if re.fullmatch(_PATH, plain_name(each))]
-    if len(found) > 1 and len(named) != 1:
+
+def _single_values(column: "pd.Series[str]", where: Callable[[int], str]) -> "pd.Series[str]":
+    try:
+        return as_text(column)
+    except TypeError:
+        position = next(at for at, each in enumerate(column) if not pd.api.types.is_scalar(each))
         raise UsageError(
-            f"{name} lists images in {' and '.join(found)}. Leave all but one out with "
-            "--ignore-columns."
-        )
-    return next(iter(named + found), None)
+            f"{where(position)}: column {column.name!r} holds a list, and must hold one value."
+        ) from None
 
 
-def _spread_vectors(frame: pd.DataFrame, where: Callable[[int], str]) -> pd.DataFrame:
-    """A column of embeddings becomes a column for each of their values."""
+def _spread(frame: pd.DataFrame, where: Callable[[int], str], unused: set[str]) -> pd.DataFrame:
+    """A column of embeddings, or of records, becomes a column for each of their values."""
     for column in frame.columns[frame.dtypes == np.dtype(object)]:
-        if len(frame) and isinstance(frame[column].iloc[0], list | np.ndarray):
+        nested = [each for each in frame[column] if not pd.api.types.is_scalar(each)]
+        if not any(isinstance(each, list | np.ndarray | dict) for each in nested):
+            continue
+        if column in unused:
+            frame = frame.assign(**{column: ""})
+            continue
+        if all(isinstance(each, dict) for each in nested):
+            records = [each if isinstance(each, dict) else {} for each in frame[column]]
+            spread = pd.json_normalize(records).set_axis(frame.index).add_prefix(f"{column} ")
+            spread = _spread(spread, where, set())
+        else:
             try:
                 values = np.array(frame[column].tolist(), np.float32).reshape(len(frame), -1)
             except (ValueError, TypeError):
                 raise UsageError(
-                    f"{where(0)} on: column {column!r} must hold lists of equally many numbers."
+                    f"{where(0)} on: column {column!r} must hold lists of equally many numbers. "
+                    "Or leave it out with --ignore-columns."
                 ) from None
             spread = pd.DataFrame(values, frame.index).add_prefix(f"{column} ")
-            frame = pd.concat([frame.drop(columns=column), spread], axis=1)
+        attrs, frame = frame.attrs, pd.concat([frame.drop(columns=column), spread], axis=1)
+        frame.attrs = attrs
     return frame

@@ -1,11 +1,16 @@
-"""A CSV or Parquet file as a data frame, whose index is each row's number in the file."""
+"""A file of rows and columns as a data frame, whose index is each row's number in the file."""
 
-import csv
-import re
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+import bz2
+import gzip
+import io
+import json
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -13,26 +18,96 @@ import pyarrow.parquet
 
 from dat_bench.errors import UsageError
 from dat_bench.inputs.collection import check_count
+from dat_bench.inputs.delimited import read_delimited
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 MOST_BYTES = 4 * 10**9
-_SAMPLED_ROWS = 200
-_CELLS_AT_ONCE = 1_000_000
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
+SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".pq")
+_BYTES_AT_ONCE = 2**24
 
 
-def read_sheet(path: Path) -> pd.DataFrame:
-    """A CSV file's cells stay text. `attrs` holds its separator."""
-    if path.stat().st_size > MOST_BYTES:
-        raise UsageError(f"{path} is over {MOST_BYTES // 10**9} GB, which is the limit.")
-    if path.suffix.lower() in (".parquet", ".pq"):
+@contextmanager
+def _only_member(path: Path) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        names = [e for e in archive.namelist() if not e.startswith("__MACOSX") and e[-1] != "/"]
+        if len(names) != 1:
+            raise UsageError(f"{path} holds {len(names):,} files, not one table. Unpack it.")
+        with archive.open(names[0]) as file:
+            yield file
+
+
+_COMPRESSED: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+    ".zip": _only_member,
+}
+
+
+def uncompressed_name(path: Path) -> Path:
+    """`train.csv` for `train.csv.gz`."""
+    inner = Path(path.stem)
+    packed = path.suffix.lower() in _COMPRESSED and inner.suffix.lower() in TEXT_SUFFIXES
+    return inner if packed else Path(path.name)
+
+
+def read_sheet(
+    path: Path, encoding: str | None = "utf-8", known: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A CSV file's cells stay text. `attrs` may hold its `separator`, and what was `left_out`.
+
+    A row that has all the `known` names is the header. With no `encoding`, the user has no flag
+    for one, and the text must be UTF-8.
+    """
+    _check_size(path, path.stat().st_size)
+    suffix = uncompressed_name(path).suffix.lower()
+    if suffix in (".parquet", ".pq"):
         return _read_parquet(path)
+    if suffix == ".xlsx":
+        from dat_bench.inputs.workbooks import read_workbook  # Slow to import.
+
+        return read_workbook(path, known, MOST_BYTES)
+    content = _utf8(path, encoding)
+    if suffix in (".jsonl", ".ndjson"):
+        return _read_json_lines(path, content)
+    return read_delimited(path, content, known)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise UsageError(f"{path} holds over {MOST_BYTES // 10**9} GB, which is the limit.")
+
+
+def _utf8(path: Path, encoding: str | None) -> bytes:
+    content, opener = io.BytesIO(), _COMPRESSED.get(path.suffix.lower())
     try:
-        return _read_csv(path)
+        with opener(path) if opener else path.open("rb") as file:
+            text = io.TextIOWrapper(file, encoding or "utf-8", newline="")
+            while piece := text.read(_BYTES_AT_ONCE):
+                content.write((piece if content.tell() else piece.lstrip("\ufeff")).encode())
+                _check_size(path, content.tell())
+    except LookupError:
+        raise UsageError(
+            f"Bad --encoding {encoding!r}: give one such as cp1252 or utf-16."
+        ) from None
     except UnicodeError:
-        raise UsageError(f"{path} is not text in UTF-8. Save it as CSV UTF-8.") from None
-    except (csv.Error, pd.errors.ParserError) as error:
-        cause = str(error).strip().rpartition("error: ")[2]
-        raise UsageError(f"{path} is not a regular table: {cause}.") from None
+        flag = ", or name its encoding with --encoding, such as cp1252 or utf-16" * bool(encoding)
+        raise UsageError(
+            f"{path} is not text in {(encoding or 'utf-8').upper()}. Save it as CSV UTF-8{flag}."
+        ) from None
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        RuntimeError,
+    ) as error:
+        raise UsageError(
+            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
+        ) from None
+    return content.getvalue()
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -45,72 +120,17 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return frame.reset_index(drop=True)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    header: list[str]
-    header_row: int
-    # How many of the sampled rows have the header's width, and how wide the widest is.
-    regular: int
-    widest: int
-
-
-def _layout(path: Path, separator: str) -> _Layout:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        sampled = islice(csv.reader(file, delimiter=separator), _SAMPLED_ROWS)
-        rows = {number: row for number, row in enumerate(sampled, 1) if "".join(row).strip()}
-    if not rows:
-        raise UsageError(f"{path} is empty.")
-    # Of equally common widths the later wins, since titles come first.
-    [(width, regular)] = Counter(map(len, reversed(rows.values()))).most_common(1)
-    filled = {number: sum(bool(cell.strip()) for cell in row) for number, row in rows.items()}
-    # A title fills a cell or two. A header fills all, but for the name of an index column.
-    fullest = max(filled.values())
-    needed = max(min(2, fullest), fullest - 1) if width > 1 else 1
-    number = next(number for number, count in filled.items() if count >= needed)
-    if width > 1 and len(rows[number]) < width - 1:
-        regular = 0
-    return _Layout(separator, rows[number], number, regular, max(map(len, rows.values())))
-
-
-def _read_csv(path: Path) -> pd.DataFrame:
-    layouts = [_layout(path, separator) for separator in "\t;|,"]
-    split = [each for each in layouts if len(each.header) > 1]
-    layout = max(split, key=lambda each: each.regular) if split else layouts[0]
-    header, pieces = layout.header, []
-    with pd.read_csv(
-        path,
-        sep=layout.separator,
-        encoding="utf-8-sig",
-        header=None,
-        names=range(layout.widest),
-        skiprows=layout.header_row,
-        dtype="string[pyarrow]",
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=len(header) > 1 and all(each.startswith(" ") for each in header[1:]),
-        chunksize=max(1, _CELLS_AT_ONCE // layout.widest),
-    ) as chunks:
-        for chunk in chunks:
-            pieces.append(chunk.fillna(""))
-            check_count(str(path), sum(map(len, pieces)), layout.widest)
-    frame = pd.concat(pieces, ignore_index=True)
-    frame.index += layout.header_row + 1
-    frame = frame.drop(_blank_rows(frame))
-    names = [*(each.strip() for each in header), *[""] * (layout.widest - len(header))]
-    for at in (at for at, name in enumerate(names) if not name):
-        used = frame.index[frame[at].str.strip() != ""]
-        if used.empty:
-            del frame[at]
-        elif at >= len(header):
-            raise UsageError(f"{path}, row {used[0]}: it has more cells than the header has names.")
-    frame.columns = pd.Index([re.sub(r"^#\s*", "", names[int(at)]) for at in frame.columns])
-    frame.attrs["separator"] = layout.separator
-    return frame
-
-
-def _blank_rows(frame: pd.DataFrame) -> "pd.Index[int]":
-    rows = frame.index
-    for column in frame:
-        rows = rows[frame[column].loc[rows].str.strip() == ""]
-    return rows
+def _read_json_lines(path: Path, content: bytes) -> pd.DataFrame:
+    """pandas' own reader would turn text such as "007" into numbers, and names no line."""
+    records = {}
+    for number, line in enumerate(io.BytesIO(content), 1):
+        if line.strip():
+            try:
+                records[number] = json.loads(line)
+            except (ValueError, RecursionError):
+                records[number] = None
+            if not isinstance(records[number], dict):
+                raise UsageError(f"{path}, row {number}: it is not one JSON object.")
+            check_count(str(path), len(records), len(records[number]))
+    check_count(str(path), len(records), len(set().union(*records.values())))
+    return pd.DataFrame(list(records.values()), list(records))

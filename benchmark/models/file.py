@@ -15,7 +15,9 @@ from dat_bench.inputs.preprocessing import Preprocessing
 from dat_bench.training.pretrained import Architecture
 from dat_bench.training.spec import Precision
 
-MODEL_FORMAT = 1
+# Format 1 lacks the type and format of each column, and the window of 16-bit images.
+MODEL_FORMAT = 2
+MODEL_START = rb'.{,8}\{"__metadata__":\{("sha256":"\w+",)?"dat-bench":'
 _KEY, _CHECKSUM = "dat-bench", "sha256"
 
 
@@ -34,7 +36,7 @@ class Description(BaseModel, frozen=True):
     architecture: Architecture | None
     frozen: bool
     precision: Precision
-    # The columns in which training found its labels, where the user named them.
+    # The columns in which training found its labels.
     label_column: str | None = None
     true_label_column: str | None = None
     # For the reader: how it was trained, and its scores.
@@ -54,12 +56,18 @@ def model_bytes(description: Description, tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save(plain, {_KEY: text, _CHECKSUM: _checksum(text, plain)})
 
 
-def is_model(path: Path) -> bool:
-    try:
-        with safe_open(path, "pt") as file:
-            return _KEY in (file.metadata() or {})
-    except (SafetensorError, OSError):
-        return False
+def _migrated(stored: dict[str, Any]) -> Description:
+    if stored["format"] == 1:
+        for feature in stored["preprocessing"]["features"] or ():
+            # The sizes that occurred are known only roughly, from the mean and the deviation.
+            size, spread = abs(feature["mean"]), feature["deviation"]
+            feature["format"] = {
+                "smallest": max(size - 2 * spread, 0),
+                "largest": size + 3 * spread,
+            }
+        if framing := stored["preprocessing"]["framing"]:
+            framing["window"] = 0, 65_535
+    return Description.model_validate(stored)
 
 
 def read_model(path: Path) -> tuple[Description, dict[str, Tensor]]:
@@ -77,6 +85,6 @@ def read_model(path: Path) -> tuple[Description, dict[str, Tensor]]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _checksum(header[_KEY], tensors) != header[_CHECKSUM]:
             raise damaged
-        return Description.model_validate_json(header[_KEY]), tensors
+        return _migrated(json.loads(header[_KEY])), tensors
     except (SafetensorError, ValidationError, json.JSONDecodeError, KeyError, TypeError):
         raise damaged from None

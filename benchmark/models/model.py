@@ -39,6 +39,7 @@ class Model:
         self, about: Description, tensors: dict[str, Tensor], device: torch.device, precision: str
     ) -> None:
         self._device, self._precision, dtype = device, precision, DTYPES[precision]
+        self._enlarged = about.architecture.values if about.architecture else 0
         weights = dict(tensors)
         self._scaling = Scaling(dtype, *(weights.pop(e).to(device) for e in ("factor", "offset")))
         with torch.random.fork_rng(devices=[]):
@@ -59,12 +60,12 @@ class Model:
         """Piece by piece, in order."""
         step = 1024 if self._extractor or stored.ndim > 2 else 65_536
         for start in range(0, len(stored), step):
-            piece = stored[start : start + step]
+            piece, enlarged = stored[start : start + step], self._enlarged
             if self._extractor:
-                found = extracted(self._extractor, piece, self._device, self._precision)
-                piece = np.concatenate(list(found))
+                found = extracted(self._extractor, piece, enlarged, self._device, self._precision)
+                piece, enlarged = np.concatenate(list(found)), 0
             rows = torch.arange(len(piece), device=self._device)
-            samples = Samples(as_tensor(piece), rows, rows, self._scaling)
+            samples = Samples(as_tensor(piece), rows, rows, self._scaling, enlarged)
             yield outputs(self._networks, samples).mean(0).softmax(1).cpu().numpy()
 
 

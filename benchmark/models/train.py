@@ -1,6 +1,5 @@
 """Train one method on the user's data, and keep the model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,19 +11,20 @@ from torch import Tensor
 from dat_bench import __version__
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError
+from dat_bench.inputs.collection import Columns
 from dat_bench.inputs.preprocessing import Preprocessing
 from dat_bench.methods import Network
-from dat_bench.models.file import Description, is_model, model_bytes
+from dat_bench.models.file import MODEL_START, Description, model_bytes
 from dat_bench.models.model import Model, tensors_of
 from dat_bench.runner.job import Job
 from dat_bench.runner.single import plan_single
 from dat_bench.runner.worker import Worker
-from dat_bench.store.files import replacing_bytes, writable_folder
+from dat_bench.store.outputs import Output
 from dat_bench.training.backbones import backbone_named
 from dat_bench.training.loop import fit
 from dat_bench.training.pretrained import pretrained
 from dat_bench.training.run import Run, set_up
-from dat_bench.training.scoring import accuracy, networks_called
+from dat_bench.training.scoring import accuracy, evaluating, mean_logits, networks_called
 
 
 @dataclass(frozen=True)
@@ -53,30 +53,23 @@ def train(
 
     `options` are the flags of `dat-bench train`, with underscores.
     """
-    path = Path(out).expanduser()
-    if path.exists() and not is_model(path):
-        raise UsageError(f"{path} exists and is no model, so it stays. Choose another --out file.")
-    single = plan_single(data, method, seed, options)
-    writable_folder(path.parent, "the model")
-    work = partial(_train, classes=single.classes, preprocessing=single.material.preprocessing)
+    single = plan_single(data, method, seed, options, quiet)
+    output = Output(Path(out).expanduser(), MODEL_START).check(single.plan.input_files)
+    preprocessing, columns = single.material.preprocessing, single.origin.train.columns
+    work = partial(_train, classes=single.classes, preprocessing=preprocessing, columns=columns)
     [(content, scores)] = single.carry_out(work, [single.job], quiet)
-    with replacing_bytes(path) as file:
-        file.write(content)
-    return Trained(path, **scores)
+    output.write(content)
+    return Trained(output.path, **scores)
 
 
-def _mean_logits(networks: Sequence[Network], inputs: Tensor) -> Tensor:
-    return torch.stack([each(inputs) for each in networks]).mean(0)
-
-
-@torch.no_grad()
+@evaluating()
 def _predicting_networks(run: Run) -> list[Network]:
     """A model file holds only networks, so the predictors must amount to them."""
     inputs, predictors = run.task.samples.inputs(slice(32)), run.method.predictors()
     networks = networks_called(predictors, inputs)
-    expected = torch.stack([each(inputs) for each in predictors]).mean(0)
+    expected = mean_logits(predictors, inputs)
     # The mean of the networks' logits, or their sum.
-    found = _mean_logits(networks, inputs) if networks else expected + 1
+    found = mean_logits(networks, inputs) if networks else expected + 1
     if not any(torch.allclose(found * n, expected, atol=1e-4) for n in (1, len(networks))):
         raise UsageError(
             f"{run.spec.method} cannot be saved: its predictors must be networks, or their sum."
@@ -85,7 +78,12 @@ def _predicting_networks(run: Run) -> list[Network]:
 
 
 def _train(
-    job: Job, dataset: Dataset, worker: Worker, classes: list[str], preprocessing: Preprocessing
+    job: Job,
+    dataset: Dataset,
+    worker: Worker,
+    classes: list[str],
+    preprocessing: Preprocessing,
+    columns: Columns,
 ) -> tuple[bytes, dict[str, Any]]:
     spec, recipe = job.spec, job.spec.recipe
     run = set_up(spec, job.method, dataset, worker.device).start()
@@ -107,19 +105,18 @@ def _train(
             else None,
             frozen=recipe.frozen,
             precision=spec.precision,
-            label_column=job.source.get("label_column"),
-            true_label_column=job.source.get("true_label_column"),
+            label_column=columns.label,
+            true_label_column=columns.true_label,
             training={},
         )
         return description, tensors_of(networks, run.task.samples.scaling, extractor)
 
-    run.task.modules.eval()
     # A model that could not be loaded again should fail now, not after its training.
     Model(*described(_predicting_networks(run)), torch.device("cpu"), "fp32")
     best: dict[str, Any] = {}
     for epoch, _ in enumerate(fit(run.method, run.task), 1):
         networks = _predicting_networks(run)
-        predictors = [partial(_mean_logits, networks)]
+        predictors = [partial(mean_logits, networks)]
         val_acc = accuracy(predictors, run.scorer.val)
         # Of equal epochs the later wins: on a small split, early ones tie by luck.
         if (val_acc or 0) >= (best.get("val_acc") or 0):

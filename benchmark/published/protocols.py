@@ -15,6 +15,10 @@ class Protocol:
     rule: str = "mean test accuracy of the last 10 of 200 epochs"
     # The methods that have a recipe of their own, not the one named like the protocol.
     recipes: dict[str, str] = field(default_factory=dict)
+    # Where the source has been matched in this too.
+    precision: str | None = None
+    # What still differs from the source.
+    departures: str = ""
 
 
 _COTEACHING = "Han et al., Co-teaching, NeurIPS 2018, tables 4 and 5"
@@ -66,6 +70,13 @@ PROTOCOLS = {
         column="acc_oracle",
         rule="the best test epoch, which peeks at the test set",
         recipes={each: f"cifar10n-{each}" for each in _CIFAR10N if each != "ce"},
+        precision="fp32",
+        departures=(
+            "inputs are normalised by measured statistics; Co-teaching's ramp is an epoch ahead "
+            "and its loss is divided once; ELR+ ramps its averaging by epoch and is scored half as "
+            "often; DivideMix passes its views together and does not clamp the logits of its "
+            "penalty; SOP+ has our strong view, not AutoAugment"
+        ),
     ),
     "dat-mnist": Protocol(_DAT, "mnist", ["sym:0.8"], {"dat": [None]}, seeds=1),
     "dat-cifar10": Protocol(_DAT, "cifar10", ["pair:0.45"], {"dat": [None]}, seeds=1),

@@ -30,6 +30,7 @@ def experiment_for(name: str, **options: Any) -> Experiment:
         "datasets": protocol.dataset,
         "noise": protocol.noise,
         "seeds": protocol.seeds,
+        "precision": protocol.precision,
     }
     experiment = read_experiment(**stated | options)
     [grid] = experiment.grids
@@ -47,6 +48,7 @@ def beside_published(name: str, runs: pd.DataFrame) -> pd.DataFrame:
             run = some.iloc[0]
             noise = noise_name(run["noise"], run["rate"], ":")
             departs = run["changed_recipe"] or run["changed_settings"] or run["trusted"]
+            departs = departs or protocol.precision not in (None, run["precision"])
             faithful = not departs and pd.isna(run["subset"]) and run["dataset"] == protocol.dataset
             figures = dict(zip(protocol.noise, protocol.published[run["method"]], strict=True))
             rows.append(
@@ -83,6 +85,8 @@ def published_table(name: str, runs: pd.DataFrame) -> Table:
     ]
     legend = legend_of(cells["label"])
     notes = ["Ours: mean ± sd (n) over seeds.", *legend, f"Source: {protocol.source}."]
+    if protocol.departures:
+        notes.append(f"Where we depart from it: {protocol.departures}.")
     if cells["recipe"].nunique() > 1:
         notes.append("Each method has its own recipe here, so the rows are not like for like.")
     if not cells["follows_protocol"].all():
@@ -94,5 +98,5 @@ def published_table(name: str, runs: pd.DataFrame) -> Table:
 def reproduce(name: str, *, quiet: bool = False, **options: Any) -> pd.DataFrame:
     """Run a paper's protocol, and return ours, theirs and the difference for each cell."""
     name = match_name("protocol", name, PROTOCOLS)
-    runs = execute(make_plan(experiment_for(name, **options)), quiet)
+    runs = execute(make_plan(experiment_for(name, **options), quiet=quiet), quiet)
     return beside_published(name, runs).drop(columns=["label", "ours_text"])

@@ -1,11 +1,11 @@
 """The look that all figures share, and their files."""
 
+import io
 import math
 import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -72,12 +72,12 @@ def add_legend(figure: Figure, entries: Styles, note: str) -> None:
 
 
 @paper_style()
-def save(figure: Figure, title: str, stem: Path) -> list[Path]:
+def render(figure: Figure, title: str, name: str) -> dict[str, bytes]:
+    """Its files, by name."""
     figure.suptitle(wrapped(title, figure), fontsize="medium")
     # Laying out is most of the cost, so it is done once for both files.
     figure.draw_without_rendering()
     figure.set_layout_engine(None)
-    png, pdf = (Path(f"{stem}.{suffix}") for suffix in ("png", "pdf"))
-    figure.savefig(png, dpi=150)
-    figure.savefig(pdf, metadata={"CreationDate": None})
-    return [png, pdf]
+    figure.savefig(png := io.BytesIO(), format="png", dpi=150)
+    figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+    return {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}

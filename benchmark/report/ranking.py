@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from dat_bench.report.comparisons import Comparison
 from dat_bench.report.measures import Measure
 from dat_bench.report.statistics import LEVEL, mean_ranks
 from dat_bench.report.table import Table
+from dat_bench.training.recipes import PRETRAINED
 
 _FEWEST_METHODS, _FEWEST_SETTINGS = 3, 2
 
@@ -52,15 +54,15 @@ def rankings(comparisons: list[Comparison], rule: Measure) -> Iterator[Ranking]:
     ]
     # A data set counts once, by its widest comparison, and only beside others of like width.
     widest = max(table.shape[1] for table in tables)
-    by_data = {
-        each.runs["dataset"].iloc[0]: table
-        for each, table in sorted(zip(comparisons, tables, strict=True), key=lambda e: e[1].size)
-        if 2 * table.shape[1] > widest
-    }
-    if len(by_data) > 1:
-        scopes.append(
-            (", ".join(sorted(by_data)) + " together", "all", pd.concat(by_data.values()))
-        )
+    counted: list[tuple[pd.Series[Any], pd.DataFrame]] = []
+    by_size = sorted(zip(comparisons, tables, strict=True), key=lambda each: each[1].size)
+    for comparison, table in reversed(by_size):
+        run = comparison.runs.iloc[0]
+        if 2 * table.shape[1] > widest and not any(_same_data(run, each) for each, _ in counted):
+            counted.insert(0, (run, table))
+    if len(counted) > 1:
+        names = ", ".join(sorted(run["dataset"] for run, _ in counted))
+        scopes.append((f"{names} together", "all", pd.concat(table for _, table in counted)))
     for title, slug, table in scopes:
         whole = table.dropna(axis=1)
         if whole.shape[1] >= _FEWEST_METHODS and len(whole) >= _FEWEST_SETTINGS:
@@ -68,6 +70,19 @@ def rankings(comparisons: list[Comparison], rule: Measure) -> Iterator[Ranking]:
             ranks = pd.Series(found.mean, whole.columns).sort_values(kind="stable")
             left_out = [each for each in table.columns if each not in whole.columns]
             yield Ranking(title, slug, rule, len(whole), ranks, found.p, found.critical, left_out)
+
+
+def _same_data(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
+    """Data is known by its contents, but a pretrained backbone or another size changes those."""
+
+    def preparation(run: "pd.Series[Any]") -> tuple[str, ...]:
+        pretrained = run["backbone"] if run["backbone"].startswith(PRETRAINED) else ""
+        return pretrained, str(run["frozen"]), str(run["image_size"])
+
+    prepared_otherwise = preparation(first) != preparation(second)
+    return first["data"] == second["data"] or (
+        first["dataset"] == second["dataset"] and prepared_otherwise
+    )
 
 
 def rank_table(alike: list[Ranking]) -> Table:

@@ -1,8 +1,8 @@
 """A whole report: a page, tables in three formats, and figures."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -20,10 +20,23 @@ from dat_bench.report.ranking import Ranking, rank_table, rankings
 from dat_bench.report.sensitivity import sensitivities
 from dat_bench.report.table import Table
 from dat_bench.report.tables import Scoreboard
-from dat_bench.store.files import writable_folder, write_csv
+from dat_bench.store.files import writable_folder
 from dat_bench.store.folder import read_folders
 from dat_bench.store.frames import runs_frame
+from dat_bench.store.outputs import Output
 from dat_bench.store.record import Record
+
+# How each file begins.
+_FILES = {
+    "index.html": rb"<!doctype html>.*<title>dat-bench",
+    "tables.md": rb"## [^\n]*(, recipe |together)",
+    "tables.tex": rb"% Needs \\usepackage\{booktabs\}\.",
+    "tables.csv": rb"label,dataset,recipe,comparison,",
+}
+_FIGURE_NAME = (
+    r"(all|.*-c[0-9a-f]{8})-(leaderboard|accuracy|curves|memorisation|features|ranks-\w+)"
+)
+_FIGURES = {".png": rb".PNG.{,200}Matplotlib", ".pdf": rb"%PDF-1.4\n%\xac\xdc \xab\xba"}
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,7 @@ def write_report(
     tables.sort(key=lambda each: titles.index(each.title))
 
     folder, looks = writable_folder(out, "the report"), looks_of(boards)
+    outputs = {name: Output(folder / name, start).check() for name, start in _FILES.items()}
     sections = [
         Section(
             each, *(mean_curves(each.comparison, records, n) for n in ("test_acc", "memorised"))
@@ -71,23 +85,34 @@ def write_report(
         for each in boards
     ]
     texts = {
-        folder / "index.html": page(sections, rules, ranked, tuning, records, looks),
-        folder / "tables.md": as_markdown(tables),
-        folder / "tables.tex": as_latex(tables),
+        "index.html": page(sections, rules, ranked, tuning, records, looks),
+        "tables.md": as_markdown(tables),
+        "tables.tex": as_latex(tables),
     }
-    for path, text in texts.items():
-        path.write_text(text, encoding="utf-8")
-    files = list(texts)
-    if boards:
-        files.append(folder / "tables.csv")
-        write_csv(files[-1], [row for each in boards for row in each.summary_rows(shown)])
     drawn = _figures(sections, rules, ranked, records, looks)
-    saves = ((figure, title, folder / name) for name, title, figure in drawn if figure)
+    saves = ((figure, title, name) for name, title, figure in drawn if figure)
     # Saving is most of the time, but a small report is done before a process could start.
     cells = sum(len(each.cells(measures.LAST)) for each in boards)
     with canvas.paper_style():
-        files += chain.from_iterable(spread(canvas.save, saves, min(8, cells // 100)))
-    return Report(tables, files)
+        rendered = spread(canvas.render, saves, min(8, cells // 100))
+        pictures = {name: content for each in rendered for name, content in each.items()}
+    # Nothing is written until all of it can be.
+    outputs |= {name: _figure_file(folder / name).check() for name in pictures}
+    for name, content in (texts | pictures).items():
+        outputs[name].write(content)
+    if boards:
+        outputs["tables.csv"].write_records([row for e in boards for row in e.summary_rows(shown)])
+    else:
+        outputs.pop("tables.csv").remove()
+    for path in sorted(folder.iterdir()):
+        is_a_figure = path.suffix in _FIGURES and re.fullmatch(_FIGURE_NAME, path.stem)
+        if is_a_figure and path.name not in pictures:
+            _figure_file(path).remove()
+    return Report(tables, [each.path for each in outputs.values()])
+
+
+def _figure_file(path: Path) -> Output:
+    return Output(path, _FIGURES[path.suffix])
 
 
 def _figures(

@@ -11,6 +11,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from dat_bench.data.dataset import Dataset
 from dat_bench.data.noise_types import NoiseRequest, parse_noise
 from dat_bench.data.sources import data_folder, load_dataset
@@ -19,7 +21,8 @@ from dat_bench.inputs.opening import open_origin
 from dat_bench.inputs.options import DataOptions
 from dat_bench.inputs.origins import Origin
 from dat_bench.methods import METHODS, Method
-from dat_bench.methods.settings import declared_settings
+from dat_bench.methods.settings import declared_settings, settings_model
+from dat_bench.runner.assignments import values_to_run
 from dat_bench.runner.experiment import Experiment, Grid
 from dat_bench.training.backbones import BACKBONES
 from dat_bench.training.batches import SMALLEST_BATCH
@@ -71,8 +74,8 @@ def contests_of(
         for data in grid.datasets:
             key = tuple(map(_identity, (data, *options)))
             if key not in origins:
-                origins[key] = open_origin(data, data_dir, grid, load)
-            contests += _contests(grid, origins[key], experiment.brief)
+                origins[key] = open_origin(data, data_dir, grid, load, not experiment.is_audit)
+            contests += _contests(grid, origins[key], experiment.is_audit)
     entered = {each.method.name for contest in contests for each in contest.entrants}
     for owner in {_owner(each) for each in experiment.adjusted} - entered - {"recipe"}:
         raise UsageError(f"There are settings for {owner!r}, but it is not among --methods.")
@@ -119,19 +122,29 @@ def _method_names(grid: Grid) -> list[str]:
 
 def _count_runs(grid: Grid) -> int:
     def variants(owner: str) -> int:
-        return prod(len(v) for (whose, _), v in grid.set.items() if _owner(whose) == owner)
+        return prod(map(len, _values(grid, owner).values()))
 
     cells = len(grid.datasets) * len(parse_noise(grid.noise or [_USUAL_NOISE])) * grid.seeds
     return cells * variants("recipe") * sum(map(variants, _method_names(grid)))
 
 
-def _sweep(grid: Grid, owner: str, known: list[str]) -> Iterator[dict[str, Any]]:
+def _values(grid: Grid, owner: str) -> dict[str, list[Any]]:
+    """What is set for a method or the recipe, by setting."""
+    method: Any = METHODS.get(owner)
+    fields = (settings_model(method) if method else Recipe).model_fields
+    found = {}
+    for (whose, typed), given in grid.set.items():
+        if _owner(whose) == owner:
+            name = match_name(f"{owner} setting", typed, fields)
+            found[name] = values_to_run(given, fields[name].annotation)
+            if not found[name]:
+                raise UsageError(f"{owner}.{name} is given no value.")
+    return found
+
+
+def _sweep(grid: Grid, owner: str) -> Iterator[dict[str, Any]]:
     """Every combination of the values set for `owner`."""
-    chosen = {
-        match_name(f"{owner} setting", name, known): values
-        for (whose, name), values in grid.set.items()
-        if _owner(whose) == owner
-    }
+    chosen = _values(grid, owner)
     return (dict(zip(chosen, values, strict=True)) for values in product(*chosen.values()))
 
 
@@ -142,7 +155,7 @@ def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
 def _contests(grid: Grid, origin: Origin, brief: bool) -> Iterator[Contest]:
     flags = grid.model_dump(include=_RECIPE_FLAGS, exclude_none=True)
     noises = parse_noise(grid.noise or ["given" if origin.own else _USUAL_NOISE])
-    for changes in _sweep(grid, "recipe", list(Recipe.model_fields)):
+    for changes in _sweep(grid, "recipe"):
         for both in flags.keys() & changes.keys():
             raise UsageError(f"{both} is given twice: as itself and as recipe.{both}.")
         changes |= flags
@@ -195,10 +208,15 @@ def _entrants(grid: Grid, recipe_name: str) -> Iterator[Entrant]:
         declared = declared_settings(METHODS[name])
         defaults = {key: each.default for key, each in declared.items()}
         defaults |= RECIPES[recipe_name].settings.get(name, {})
-        for changes in _sweep(grid, name, list(declared)):
+        for changes in _sweep(grid, name):
             with explained(name):
                 method = METHODS[name](**defaults | changes)
             if "trusted" in method.privileges() and grid.trusted < SMALLEST_BATCH:
                 raise UsageError(f"{name} learns from a trusted set: add, say, --trusted 100.")
             optional = name not in asked and bool(method.privileges() - {"noise_rate"})
-            yield Entrant(method, _changes(method.settings, defaults), list(changes), optional)
+            yield Entrant(
+                method,
+                _changes(method.settings, to_jsonable_python(defaults)),
+                list(changes),
+                optional,
+            )

@@ -1,5 +1,6 @@
 """The machine: which devices get workers, and the precision and threads that suit them."""
 
+import logging
 import math
 import re
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import torch
 from dat_bench.errors import UsageError
 from dat_bench.training.backbones import backbone_named
 from dat_bench.training.spec import Precision
+
+log = logging.getLogger(__name__)
 
 # Workers that share a card. A small network leaves most of it idle.
 _PER_CARD_LIGHT, _PER_CARD_HEAVY = 4, 2
@@ -63,10 +66,32 @@ def find_machine(asked: list[str]) -> Machine:
     # torch counts only the cards that CUDA_VISIBLE_DEVICES shows.
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     visible = [f"cuda:{index}" for index in range(count)]
-    if names == ["auto"] or (visible and names in (["cuda"], ["gpu"])):
-        return Machine(visible or ["cpu"], cores)
-    cards = [re.sub(r"^(\d+)$", r"cuda:\1", name) for name in names]
+    any_will_do = names == ["auto"] or (visible and names in (["cuda"], ["gpu"]))
+    cards = visible if any_will_do else [re.sub(r"^(\d+)$", r"cuda:\1", name) for name in names]
     if not set(cards) <= set(visible):
         seen = f"or some of {', '.join(visible)}" if visible else "since no GPU is visible"
         raise UsageError(f"Bad devices {','.join(asked)!r}: give auto or cpu, {seen}.")
-    return Machine(list(dict.fromkeys(cards)), cores)
+    usable = [each for each in dict.fromkeys(cards) if _torch_is_built_for(each)]
+    for card in (each for each in cards if each not in usable):
+        major, minor = torch.cuda.get_device_capability(card)
+        fault = (
+            f"This torch has no kernels for {card}, of compute capability {major}.{minor}. "
+            "Install a build that has"
+        )
+        if not (any_will_do and (usable or names == ["auto"])):
+            raise UsageError(f"{fault}, or choose other --devices.")
+        log.warning("%s. Until then it is not used.", fault)
+    return Machine(usable or ["cpu"], cores)
+
+
+def _torch_is_built_for(card: str) -> bool:
+    """Machine code runs on later GPUs of its major version, and PTX on all later ones."""
+    found = (re.fullmatch(r"(sm|compute)_(\d+)(\d)([a-z]?)", e) for e in torch.cuda.get_arch_list())
+    builds = [(each[1], (int(each[2]), int(each[3])), each[4]) for each in found if each]
+    has = tuple(torch.cuda.get_device_capability(card))
+    # ROCm names its architectures otherwise, and a suffix `a` means that one GPU alone.
+    return not builds or any(
+        version == has
+        or (version < has and suffix != "a" and (kind == "compute" or version[0] == has[0]))
+        for kind, version, suffix in builds
+    )

@@ -4,16 +4,16 @@ import logging
 import sys
 import tempfile
 import time
-from collections import Counter, deque
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
 from dat_bench.errors import UsageError
+from dat_bench.runner.crashes import Crash
 from dat_bench.runner.job import Job, run_job
 from dat_bench.runner.plan import Plan
 from dat_bench.runner.pool import Pool
-from dat_bench.runner.process import Crash
-from dat_bench.runner.progress import Display, describe
+from dat_bench.runner.progress import Display
 from dat_bench.store.activity import Claim
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.record import Record
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 # Rewriting the CSV files takes at most about one part in this many of a sweep, whatever its size.
 _EXPORT_REST = 100
-_MOST_DEATHS = 2
 # How long workers get to write their checkpoints. SLURM allows 30 s by default.
 _GRACE_SECONDS = 20
 _RECHECK_SECONDS = 1
@@ -35,7 +34,8 @@ class Dispatcher:
         # Held by another command. We take them over if it ends without them.
         self._elsewhere: list[Job] = []
         self._claims: dict[str, Claim] = {}
-        self._deaths: Counter[str] = Counter()
+        # A lease is taken over only by the claim that has watched it.
+        self._watched: dict[str, Claim] = {}
         self._next_export = self._next_recheck = 0.0
         self._trouble: OSError | None = None
         self._rescued: Path | None = None
@@ -89,15 +89,16 @@ class Dispatcher:
 
     def _claim(self, job: Job) -> Claim | None:
         run_id = job.spec.run_id
-        claim = Claim(self._folder.path, run_id)
+        claim = self._watched.pop(run_id, None) or Claim(self._folder.path, run_id)
         if not claim.take():
+            self._watched[run_id] = claim
             self._elsewhere.append(job)
             return None
         self._claims[run_id] = claim
         record = self._folder.get(run_id)
         failed_meanwhile = self._folder.saved_since(run_id, self._plan.made_at)
         if record and (job.is_answered_by(record) or (record.reason and failed_meanwhile)):
-            self._claims.pop(run_id).release(ended=True)
+            self._claims.pop(run_id).release(ended=record.is_final)
             self._display.ended(job, record, "by another command")
             return None
         claim.reserve_room(job.spec.recipe.epochs)
@@ -105,27 +106,20 @@ class Dispatcher:
 
     def _gather(self) -> None:
         for job, outcome in self._pool.collect():
-            if isinstance(outcome, Crash):
-                self._after_crash(job, outcome)
+            if isinstance(outcome, Crash) and outcome.kind == "again":
+                self._waiting.appendleft(job)
             else:
-                self._store(job, outcome)
+                self._store(job, job.record_of(outcome))
         under_way = self._pool.under_way()
+        # While one worker computes the features, the others wait for it.
+        extracted = sum(each.advance.extracted for each in under_way)
         for each in under_way:
-            self._claims[each.job.spec.run_id].report(each.trained)
+            advance = each.advance
+            pulse = advance.steps or extracted
+            self._claims[each.job.spec.run_id].report(advance.trained, pulse)
         self._display.tick(under_way)
 
-    def _after_crash(self, job: Job, crash: Crash) -> None:
-        if crash.kind == "input":
-            raise UsageError(crash.reason)
-        self._deaths[job.spec.run_id] += crash.kind == "died"
-        if crash.kind == "died" and self._deaths[job.spec.run_id] < _MOST_DEATHS:
-            log.warning("%s is tried once more: %s.", describe(job), crash.reason)
-        elif crash.kind != "again":
-            self._store(job, job.failure(crash.reason), keep_checkpoint=True)
-            return
-        self._waiting.appendleft(job)
-
-    def _store(self, job: Job, record: Record, keep_checkpoint: bool = False) -> None:
+    def _store(self, job: Job, record: Record) -> None:
         claim = self._claims.pop(record.run_id)
         claim.free_room()
         try:
@@ -133,7 +127,8 @@ class Dispatcher:
         except OSError as error:
             self._trouble = error
             self._rescue(record)
-        claim.release(ended=not (keep_checkpoint or self._trouble))
+        # A run that raised or was killed may well go on from its checkpoint.
+        claim.release(ended=record.is_final and not self._trouble)
         if record.status == "failed":
             self.failures[record.run_id] = record
         if (started := time.monotonic()) >= self._next_export:
@@ -153,9 +148,12 @@ class Dispatcher:
 def export(folder: ResultsFolder) -> None:
     try:
         folder.export()
-    except OSError as error:  # A spreadsheet may hold runs.csv open. That must not end a sweep.
+    except (
+        OSError,
+        UsageError,
+    ) as error:  # A spreadsheet may hold runs.csv open. That must not end a sweep.
         log.warning(
             "The runs are stored, but the CSV files are out of date: %s. Any `run` in this folder "
             "writes them anew.",
-            error,
+            str(error).rstrip("."),
         )

@@ -6,10 +6,9 @@ from collections.abc import Hashable
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError
+from dat_bench.runner.crashes import Crash
 from dat_bench.runner.job import Job
 from dat_bench.runner.plan import Plan
-from dat_bench.runner.process import Crash
-from dat_bench.runner.progress import describe
 from dat_bench.runner.worker import Worker
 from dat_bench.training.run import set_up
 from dat_bench.training.scoring import accuracy
@@ -41,7 +40,6 @@ def _time_run(job: Job, dataset: Dataset, worker: Worker) -> float:
     scored = sum(map(len, (whole.scorer.test, whole.scorer.val, whole.scorer.mislabelled)))
 
     small = set_up(miniature(spec, dataset, 1), job.method, dataset, worker.device).start()
-    small.task.modules.eval()
     some = whole.scorer.test[:_SCORED_SAMPLES]
     accuracy(small.method.predictors(), some)  # The first call sets kernels up.
     started = time.perf_counter()
@@ -59,7 +57,7 @@ def estimate_seconds(plan: Plan) -> float:
     with plan.local_pool() as pool:
         for job, outcome in pool.map(_time_run, probes.values()):
             if isinstance(outcome, Crash):
-                raise UsageError(f"Could not time {describe(job)}: {outcome.reason}")
+                raise UsageError(f"Could not time {job.description}: {outcome.reason}")
             seconds[_kind(job)] = outcome
     # Deal the runs out to cores, or to the workers on cards, as the pool will.
     free_at = [0.0] * min(

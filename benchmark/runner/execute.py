@@ -11,7 +11,7 @@ from dat_bench.runner.dispatch import Dispatcher, export
 from dat_bench.runner.experiment import read_experiment
 from dat_bench.runner.plan import Plan, make_plan
 from dat_bench.runner.pool import Pool
-from dat_bench.runner.progress import Display, describe
+from dat_bench.runner.progress import Display
 from dat_bench.store.activity import Claim, PlannedRun, Sweep, claimed_runs
 from dat_bench.store.frames import runs_frame
 from dat_bench.store.record import Record
@@ -25,7 +25,7 @@ def run(*, config: str | Path | None = None, quiet: bool = False, **options: Any
     `options` are the flags of `dat-bench run`, with underscores. Bad input raises UsageError
     before any training. A run that fails is logged, and has the status `failed`.
     """
-    runs = execute(make_plan(read_experiment(config, **options)), quiet)
+    runs = execute(make_plan(read_experiment(config, **options), quiet=quiet), quiet)
     if failed := int((runs["status"] == "failed").sum()):
         log.warning("%d of %d runs failed; the column `reason` says why.", failed, len(runs))
     return runs
@@ -35,9 +35,10 @@ def execute(plan: Plan, quiet: bool = False, command: str = "") -> pd.DataFrame:
     """`command` is what `status` will say repeats it."""
     folder = plan.folder
     planned = {
-        job.spec.run_id: PlannedRun(description=describe(job), cost=job.cost) for job in plan.grid
+        job.spec.run_id: PlannedRun(description=job.description, cost=job.cost) for job in plan.grid
     }
     sweep, failures = Sweep(command=command, runs=planned), {}
+    folder.check_tables(plan.input_files, any(job.spec.is_trial for job in plan.grid))
     if plan.pending:
         folder.create()
         sweep.announce(folder.path)

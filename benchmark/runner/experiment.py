@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from dat_bench.errors import UsageError, explained, match_name
 from dat_bench.inputs.options import DataOptions, data_sets, listed, words
+from dat_bench.runner.assignments import Assignments, merged_assignments, read_assignments
 
 MOST_TRIALS = 1000
 
@@ -51,8 +52,7 @@ class Grid(DataOptions, frozen=True):
     val_fraction: float | None = None
     subset: int | None = Field(None, ge=1)
     trusted: int = Field(0, ge=0)
-    # (method or "recipe", setting) -> the values to run.
-    set: dict[tuple[str, str], list[Any]] = {}
+    set: Assignments = {}
     precision: Annotated[Literal["auto", "fp32", "bf16"], BeforeValidator(_lower)] = "auto"
     execution: Annotated[Literal["eager", "graph"], BeforeValidator(_lower)] = "eager"
     divergence: bool = False
@@ -73,6 +73,7 @@ class Resources(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tr
     shard: Annotated[tuple[int, int], BeforeValidator(_shard)] | None = None
     # In seconds.
     checkpoint_every: float = Field(300, gt=0, le=10**6)
+    timeout: float | None = Field(None, gt=0, le=10**8)
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class Experiment:
     tuning: bool = False
     # Data with no test set gives up a part of itself as one.
     hold_out: bool = True
-    # Networks train for a small part of the recipe, as in an audit.
-    brief: bool = False
+    # Networks train for a small part of the recipe, and no test set is used.
+    is_audit: bool = False
 
 
 def read_experiment(
@@ -108,7 +109,7 @@ def read_experiment(
                 raise UsageError("`grid` must be written as [[grid]] tables.")
             layers = [top, _spelled(table, Grid.model_fields), given]
             merged = {name: value for layer in layers for name, value in layer.items()}
-            merged["set"] = {k: v for layer in layers for k, v in layer.get("set", {}).items()}
+            merged["set"] = merged_assignments(layer.get("set", {}) for layer in layers)
             grids.append(Grid(**_only(merged, Grid)))
         resources = Resources(**_only(top | given, Resources))
     return Experiment(
@@ -135,24 +136,5 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _spelled(values: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
     spelled = {match_name("option", name, known): value for name, value in values.items()}
     if "set" in spelled:
-        spelled["set"] = _assignments(spelled["set"])
+        spelled["set"] = read_assignments(spelled["set"])
     return spelled
-
-
-def _assignments(given: Any) -> dict[tuple[str, str], list[Any]]:
-    """Read `["dat.beta=5,15"]`, `{"dat.beta": [5, 15]}` or `{"dat": {"beta": [5, 15]}}`."""
-    pairs: list[tuple[str, Any]] = []
-    if isinstance(given, Mapping):
-        for owner, inner in given.items():
-            nested = isinstance(inner, Mapping)
-            pairs += [(f"{owner}.{k}", v) for k, v in inner.items()] if nested else [(owner, inner)]
-    else:
-        pairs += [str(text).partition("=")[::2] for text in listed(given)]
-    found = {}
-    for key, value in pairs:
-        owner, _, name = key.strip().partition(".")
-        values = [_lower(each) for each in words(value)]
-        if not (owner and name and values):
-            raise UsageError(f"Bad setting {key!r}: write it as in --set dat.beta=15.")
-        found[owner, name] = [None if each == "none" else each for each in values]
-    return found

@@ -1,28 +1,30 @@
 """A hash of a method's or a plugin's code, so that edited code never gets a stale result."""
 
 import ast
-import sys
-from collections.abc import Iterator
-from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
 import dat_bench.methods
-from dat_bench.errors import UsageError
 from dat_bench.hashing import digest
-from dat_bench.methods import Method
 from dat_bench.plugins import ADDED
+from dat_bench.runner.imports import is_installed, source_files
 from dat_bench.training.pretrained import pretrained
 from dat_bench.training.recipes import Recipe
 
-# The engine's side of the contract, which `PROTOCOL` covers.
-_ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry", ".settings")}
+# Raise this when the engine comes to treat plugins' methods otherwise, and built-in ones not.
+_CONTRACT = "contract 2"
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def code_fingerprint(code: Any) -> str:
-    """Covers its file, its base classes' files, and what they import from their own folders."""
-    return digest(sorted(_without_prose(tree) for _, tree in _modules(code).values()), 8)
+    """Covers all of its `source_files`. A helper counts under its name, as it is imported by it."""
+    texts = [
+        name * (name != code.__module__ and not name.startswith("dat_bench."))
+        + _without_prose(path)
+        for name, path in source_files(code).items()
+    ]
+    is_a_plugins = isinstance(code, type) and not code.__module__.startswith("dat_bench.")
+    return digest(sorted(texts) + [_CONTRACT] * is_a_plugins, 8)
 
 
 def plugin_code(kind: str, name: str) -> str:
@@ -47,60 +49,17 @@ def users_files(code: Any) -> dict[str, bytes]:
     return {
         name.replace(".", "/")
         + ("/__init__.py" if path.stem == "__init__" else ".py"): path.read_bytes()
-        for name, (path, _) in _modules(code).items()
-        if name.partition(".")[0] not in ("dat_bench", "__main__")
-        and "site-packages" not in path.parts
+        for name, path in source_files(code).items()
+        if name.partition(".")[0] not in ("dat_bench", "__main__") and not is_installed(name)
     }
 
 
-def _modules(code: Any) -> dict[str, tuple[Path, ast.Module]]:
-    bases = [base for base in getattr(code, "__mro__", ()) if issubclass(base, Method)]
-    todo = [each.__module__ for each in (code, *bases)]
-    found: dict[str, tuple[Path, ast.Module]] = {}
-    while todo:
-        name = todo.pop()
-        if name in found or name in _ENGINE:
-            continue
-        path = _file_of(name)
-        if path is None:
-            raise UsageError(
-                f"Define {code.__name__} in a .py file and import it, so that "
-                "results can be tied to its code."
-            )
-        tree = ast.parse(path.read_bytes())
-        found[name] = path, tree
-        package = name if path.stem == "__init__" else name.rpartition(".")[0]
-        todo += [each for each in _imports(tree, package) if _is_beside(each, path)]
-    return found
-
-
-def _file_of(name: str) -> Path | None:
-    file = getattr(sys.modules.get(name), "__file__", None)
-    if name not in sys.modules and "." not in name:  # Imported inside a function, perhaps.
-        file = getattr(find_spec(name), "origin", None)
-    path = Path(file or "")
-    return path if path.suffix == ".py" and path.is_file() else None
-
-
-def _is_beside(name: str, importer: Path) -> bool:
-    path = _file_of(name)
-    if path is None or not path.is_relative_to(importer.parent):
-        return False
-    # A virtual environment inside the user's folder is not the user's code.
-    return "site-packages" not in path.relative_to(importer.parent).parts
-
-
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (source, *(f"{source}.{alias.name}" for alias in node.names))
-
-
-def _without_prose(tree: ast.Module) -> str:
+def _without_prose(path: Path) -> str:
     """Comments, docstrings, layout and a method's `paper_uses` do not change a result."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:  # In a helper that is imported late, if at all.
+        return str(path.read_bytes())
     for node in ast.walk(tree):
         if isinstance(node, _DOCUMENTED):
             body = node.body[ast.get_docstring(node) is not None :]

@@ -11,12 +11,13 @@ from typing import Any
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import one_line
 from dat_bench.methods import Method
+from dat_bench.runner.crashes import Crash, is_nondeterministic, is_out_of_memory
 from dat_bench.runner.fingerprint import code_fingerprint
 from dat_bench.runner.keeper import Keeper
-from dat_bench.runner.process import is_out_of_memory
 from dat_bench.runner.worker import Worker
 from dat_bench.store.checkpoints import DamagedCheckpoint
 from dat_bench.store.record import Record
+from dat_bench.store.rows import as_words
 from dat_bench.training.backbones import Backbone
 from dat_bench.training.diagnostics import DIAGNOSTICS
 from dat_bench.training.run import set_up
@@ -46,6 +47,20 @@ class Job:
     checkpoint: Path | None = None
     checkpoint_seconds: float = 300
 
+    @property
+    def description(self) -> str:
+        spec, tuning = self.spec, ""
+        if spec.tuning:
+            tuning = f"trial {spec.tuning.trial}" if spec.tuning.role == "trial" else "tuned"
+        words = (
+            spec.dataset,
+            str(spec.noise),
+            spec.method,
+            as_words(self.changed_settings),
+            tuning,
+        )
+        return f"{' '.join(filter(None, words))} seed {spec.seed}"
+
     def is_answered_by(self, record: Record | None) -> bool:
         return bool(record and record.status == "ok" and self.diagnostics <= {*record.diagnostics})
 
@@ -63,6 +78,11 @@ class Job:
             noisy_test=self.noisy_test,
         )
 
+    def record_of(self, outcome: Record | Crash) -> Record:
+        if isinstance(outcome, Record):
+            return outcome
+        return outcome.record or self.failure(outcome.reason)
+
     def has_its_code(self) -> bool:
         """A class from the user's script arrives by value; any other is imported anew."""
         method: type = self.method
@@ -75,8 +95,8 @@ def _loaded_code(method: type) -> str:
     return code_fingerprint(method)
 
 
-def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
-    """Whatever goes wrong comes back as a failed record, but for a lack of memory."""
+def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record | Crash:
+    """What goes wrong comes back as a failed record, unless another try may mend it."""
     record = job.failure()
     record.environment = worker.environment() | {
         each: version(each) for each in job.method.requires
@@ -97,10 +117,13 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record:
     except Diverged as error:
         record.reason = f"diverged: {error}"
     except (Exception, SystemExit) as error:
-        if is_out_of_memory(error):
+        if is_out_of_memory(error) or is_nondeterministic(error):
             raise
         record.reason = one_line(error)[:500]
         record.traceback = traceback.format_exc()
+        # After one CUDA error, every later call in the process fails too.
+        if isinstance(error, RuntimeError) or worker.device.type == "cuda":
+            return Crash(record.reason, record=record)
     return record
 
 
@@ -108,6 +131,8 @@ def _train(job: Job, dataset: Dataset, worker: Worker, record: Record) -> None:
     with Keeper(job.checkpoint, job.checkpoint_seconds, record) as keeper:
         run = set_up(job.spec, job.method, dataset, worker.device, journal=keeper.journal)
         record.data = run.facts
+        execute = run.task.executor
+        run.task.executor = lambda steps: worker.count_steps(execute(steps))
         for scores in run.start().epochs():
             record.add_epoch(scores)
             worker.report_progress(len(record.curves["loss"]) / job.spec.recipe.epochs)

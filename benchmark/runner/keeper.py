@@ -1,4 +1,4 @@
-"""A run's checkpoint file: read at its start, and written by time and when its worker is ended."""
+"""A run's checkpoint file: read at its start, and written by time, on a failure and at a stop."""
 
 import logging
 import threading
@@ -40,7 +40,9 @@ class Keeper:
         threading.Thread(target=self._write_by_time, daemon=True).start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            self.write()
         with self._lock:
             self._ended.set()
         LAST_ACTS.remove(self.write)

@@ -19,6 +19,7 @@ from dat_bench.inputs.options import DataOptions
 from dat_bench.inputs.origins import Origin, View
 from dat_bench.inputs.pixels import Framing
 from dat_bench.inputs.preprocessing import Preprocessing
+from dat_bench.inputs.summary import Summary
 from dat_bench.training.backbones import backbone_named, check_fit
 from dat_bench.training.features import extracted
 from dat_bench.training.pretrained import pretrained
@@ -35,6 +36,7 @@ class Material:
 
     dataset: Dataset
     preprocessing: Preprocessing
+    summary: Summary
     images: tuple[Inputs, Inputs] | None = None
     extractor: str = ""
 
@@ -50,8 +52,9 @@ class Material:
             def pieces() -> Iterator[tuple[NDArray[Any], bytes]]:
                 nonlocal done
                 progress(max(done, 1) / sum(whole.values()))
-                body = backbone_named(self.extractor).build(input_shape_of(images.array))
-                for piece in extracted(body, images.array, device, precision):
+                backbone = backbone_named(self.extractor)
+                body = backbone.build(input_shape_of(images.array))
+                for piece in extracted(body, images.array, backbone.enlarged, device, precision):
                     yield piece, b""
                     done += len(piece)
                     progress(done / sum(whole.values()))
@@ -93,11 +96,11 @@ def material_of(origin: Origin, recipe: Recipe, hold_out: bool = True) -> Materi
         if origin.own:
             inputs = {"train_inputs": train.chosen(), "test_inputs": test.chosen()}
             dataset = replace(dataset, **inputs, inputs_digest=made)  # type: ignore[arg-type]
-        return Material(dataset, parts.preprocessing)
+        return Material(dataset, parts.preprocessing, parts.summary)
     one = np.zeros((1, backbone_named(recipe.extractor).features), np.float32)
     made = digest([made, recipe.extractor, pretrained(recipe.extractor).weights_digest])
     dataset = replace(dataset, train_inputs=one, test_inputs=one, inputs_digest=made)
-    return Material(dataset, parts.preprocessing, (train, test), recipe.extractor)
+    return Material(dataset, parts.preprocessing, parts.summary, (train, test), recipe.extractor)
 
 
 def reopened(name: str, source: dict[str, Any], recipe: Recipe, data_dir: Path | None) -> Material:

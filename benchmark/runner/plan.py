@@ -49,17 +49,26 @@ class Plan:
     folder: ResultsFolder
     made_at: float
 
-    def slots(self, jobs: list[Job] | None = None) -> list[str]:
-        """The devices of the workers that this machine would give to `jobs`, or to the pending."""
-        jobs = self.pending if jobs is None else jobs
-        backbones = {job.spec.recipe.network for job in jobs}
-        return self.machine.slots(backbones, self.resources.jobs)[: len(jobs)]
+    @property
+    def input_files(self) -> list[Path]:
+        """The tables and arrays that the data was read from."""
+        return [file for each in self.origins.values() for file in each.files]
+
+    def slots(self) -> list[str]:
+        """The devices of the workers that the pending jobs would keep busy."""
+        return self._slots(self.pending)[: len(self.pending)]
 
     def local_pool(self, jobs: list[Job] | None = None) -> LocalPool:
-        return LocalPool(self.machine, self.slots(jobs), self.materials)
+        slots = self._slots(self.pending if jobs is None else jobs)
+        return LocalPool(self.machine, slots, self.materials, timeout=self.resources.timeout)
+
+    def _slots(self, jobs: list[Job]) -> list[str]:
+        return self.machine.slots({job.spec.recipe.network for job in jobs}, self.resources.jobs)
 
 
-def make_plan(experiment: Experiment, load: Callable[[str, Path], Dataset] = load_dataset) -> Plan:
+def make_plan(
+    experiment: Experiment, load: Callable[[str, Path], Dataset] = load_dataset, quiet: bool = True
+) -> Plan:
     resources, made_at = experiment.resources, time.time()
     load_plugins(experiment.plugins)
     contests = contests_of(experiment, load)
@@ -67,13 +76,16 @@ def make_plan(experiment: Experiment, load: Callable[[str, Path], Dataset] = loa
     folder = ResultsFolder(resources.out)
 
     made: dict[object, Material] = {}
-    materials, origins, tuner = {}, {}, Tuner(folder)
+    materials: dict[str, Material] = {}
+    origins, tuner = {}, Tuner(folder)
     jobs: dict[str, Job] = {}
     for contest in contests:
         recipe = contest.recipe
         view = (id(contest.origin), recipe.extractor, recipe.frozen, recipe.image_size)
         if view not in made:
             made[view] = material_of(contest.origin, recipe, experiment.hold_out)
+            if made[view].summary not in [each.summary for each in materials.values()]:
+                made[view].summary.show(quiet)
         fingerprint = made[view].dataset.fingerprint
         materials[fingerprint], origins[fingerprint] = made[view], contest.origin
         for job in _jobs(experiment, contest, made[view].dataset, machine, tuner):

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import time
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
@@ -15,10 +15,11 @@ import torch
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError
+from dat_bench.runner.crashes import Crash
 from dat_bench.runner.devices import Machine
 from dat_bench.runner.job import Job
 from dat_bench.runner.material import Material
-from dat_bench.runner.process import Crash, Process
+from dat_bench.runner.process import Advance, Process
 from dat_bench.runner.worker import ENVIRONMENT, Worker
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,10 @@ Work = Callable[[Job, Dataset, Worker], T]
 _TICK_SECONDS = 0.25
 # What `Seat.outcome` gives for a job that is still running.
 UNFINISHED = object()
+# How often a job is started if it ends in these ways and gets no further.
+_MOST_TRIES = {"died": 2, "stopped": 3}
+# Crashes in a row, after which a seat may be retired.
+_MOST_CRASHES = 3
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,7 @@ class Host:
 @dataclass(frozen=True)
 class UnderWay:
     job: Job
-    trained: float
-    extracted: float
+    advance: Advance
 
 
 class Seat(Protocol):
@@ -51,7 +55,7 @@ class Seat(Protocol):
     future: "Future[Any]"
 
     @property
-    def shares(self) -> tuple[float, float]: ...
+    def advance(self) -> Advance: ...
 
     def start(self, work: Work[Any], job: Job) -> None: ...
 
@@ -69,6 +73,12 @@ class Pool:
         self._busy: dict[Seat, Job] = {}
         # The seats whose job started on a device that others shared.
         self._crowded: set[Seat] = set()
+        self._crashes: Counter[Seat] = Counter()
+        # By run: its tries since it last got further, and how far it got.
+        self._tries: dict[str, tuple[int, float]] = {}
+        # The seats in which each kind of job has been seen to train.
+        self._trains_in: defaultdict[object, set[Seat]] = defaultdict(set)
+        self._dismissed = False
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +88,7 @@ class Pool:
             seat.close()
 
     def under_way(self) -> list[UnderWay]:
-        return [UnderWay(job, *seat.shares) for seat, job in self._busy.items()]
+        return [UnderWay(job, seat.advance) for seat, job in self._busy.items()]
 
     def seat_for(self, job: Job) -> Seat | None:
         for seat in (each for each in self._seats if each not in self._busy):
@@ -103,11 +113,18 @@ class Pool:
             time.sleep(_TICK_SECONDS)
         for future in wait(seats, _TICK_SECONDS, FIRST_COMPLETED).done:
             seat = seats[future]
-            if (outcome := seat.outcome()) is not UNFINISHED:
-                job = self._busy.pop(seat)
-                yield job, self._after(seat, outcome) if isinstance(outcome, Crash) else outcome
+            if (outcome := seat.outcome()) is UNFINISHED:
+                continue
+            job = self._busy.pop(seat)
+            if not isinstance(outcome, Crash):
+                del self._crashes[seat]
+                self._trains_in[_kind_of(job)].add(seat)
+            elif not self._dismissed:
+                outcome = self._after(seat, job, outcome)
+            yield job, outcome
 
     def dismiss(self) -> None:
+        self._dismissed = True
         for seat in self._busy:
             seat.dismiss()
 
@@ -115,14 +132,53 @@ class Pool:
         others = (each for each in self._seats if each is not seat)
         return [each for each in others if each.host is seat.host and each.device == seat.device]
 
-    def _after(self, seat: Seat, crash: Crash) -> Crash:
-        if crash.kind != "memory":
+    def _after(self, seat: Seat, job: Job, crash: Crash) -> Crash:
+        """Decide whether the job has failed, or is started `again`."""
+        if crash.kind == "input":
+            raise UsageError(crash.reason)
+        self._crashes[seat] += 1
+        at_fault = crash.kind == "unstarted" or self._trains_elsewhere(seat, job)
+        if at_fault and self._crashes[seat] >= _MOST_CRASHES and seat in self._seats:
+            self._retire(seat, crash.reason)
+            return Crash(crash.reason, "again")
+        if crash.kind == "unstarted":
+            return Crash(crash.reason, "again")
+        if crash.kind == "memory":
+            return self._after_memory(seat, crash)
+        if crash.kind not in _MOST_TRIES:
             return crash
+        tries, furthest = self._tries.get(job.spec.run_id, (0, 0))
+        further = crash.kind == "stopped" and seat.advance.trained > furthest
+        tries = 1 if further else tries + 1
+        self._tries[job.spec.run_id] = tries, max(furthest, seat.advance.trained)
+        if tries >= _MOST_TRIES[crash.kind]:
+            return Crash(f"{crash.reason} ({tries} tries)")
+        if crash.kind == "died":
+            log.warning("%s is tried once more: %s.", job.description, crash.reason)
+        return Crash(crash.reason, "again")
+
+    def _trains_elsewhere(self, seat: Seat, job: Job) -> bool:
+        """Then the fault is the seat's, and not the job's."""
+        kind = _kind_of(job)
+        going = {e for e, job in self._busy.items() if _kind_of(job) == kind and e.advance.trained}
+        return any(
+            each is not seat and each in self._seats and not self._crashes[each]
+            for each in going | self._trains_in[kind]
+        )
+
+    def _retire(self, seat: Seat, reason: str) -> None:
+        self._seats.remove(seat)
+        seat.close()
+        where = f"{seat.device} of {seat.host.name}"
+        log.warning("A worker on %s keeps failing, and gets no more runs: %s.", where, reason)
+
+    def _after_memory(self, seat: Seat, crash: Crash) -> Crash:
         if seat not in self._crowded:
             advice = "lower recipe.batch_size or --image-size, or use a larger card"
             return Crash(f"out of memory with {seat.device} to itself; {advice} ({crash.reason})")
         if others := self._neighbours(seat):
             self._seats.remove(seat)
+            seat.close()
             where = f"{seat.device} of {seat.host.name}"
             log.warning("Out of memory on %s: from now on, %d at a time there.", where, len(others))
         return Crash(crash.reason, "again")
@@ -136,13 +192,16 @@ class Pool:
             while waiting and (seat := self.seat_for(waiting[0])):
                 self.start(seat, work, waiting.popleft())
             for job, outcome in self.collect():
-                if isinstance(outcome, Crash) and outcome.kind == "input":
-                    raise UsageError(outcome.reason)
                 if isinstance(outcome, Crash) and outcome.kind == "again":
                     waiting.appendleft(job)
                 else:
                     yield job, outcome
             tick()
+
+
+def _kind_of(job: Job) -> object:
+    spec = job.spec
+    return spec.method, str(spec.settings), spec.data_fingerprint, spec.recipe
 
 
 class _LocalSeat:
@@ -151,11 +210,11 @@ class _LocalSeat:
     def __init__(self, host: Host, process: Process, shared: Callable[[Job], Path]) -> None:
         self.host, self.device = host, str(process.worker.device)
         self._process, self._shared = process, shared
-        self.dismiss, self.close = process.dismiss, process.close
+        self.dismiss, self.close = process.dismiss, process.discard
 
     @property
-    def shares(self) -> tuple[float, float]:
-        return self._process.shares
+    def advance(self) -> Advance:
+        return self._process.advance
 
     def start(self, work: Work[Any], job: Job) -> None:
         self.future = self._process.submit(self._process.worker.call, work, job, self._shared(job))
@@ -165,7 +224,7 @@ class _LocalSeat:
 
 
 class LocalPool(Pool):
-    """`materials` go by their fingerprints."""
+    """`materials` go by their fingerprints. A seat starts its process when it gets a job."""
 
     def __init__(
         self,
@@ -173,17 +232,29 @@ class LocalPool(Pool):
         slots: list[str],
         materials: dict[str, Material],
         environment: dict[str, str] = ENVIRONMENT,
+        timeout: float | None = None,
     ) -> None:
         self._materials = materials
-        self._temporary = tempfile.TemporaryDirectory(prefix="dat-bench-")
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="dat-bench-", ignore_cleanup_errors=True
+        )
         self._scratch = Path(self._temporary.name)
         host = Host("this machine", machine, machine.cores)
         workers = (Worker(n, torch.device(each), self._scratch) for n, each in enumerate(slots))
-        super().__init__(_LocalSeat(host, Process(w, environment), self._shared) for w in workers)
+        processes = (Process(each, environment, timeout) for each in workers)
+        super().__init__(_LocalSeat(host, each, self._shared) for each in processes)
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
         self._temporary.cleanup()
+
+    def _retire(self, seat: Seat, reason: str) -> None:
+        if self._seats == [seat]:
+            raise OSError(
+                f"No worker can start on {seat.device}: {reason.rstrip('.')}. Finished runs are "
+                "kept. Free the device or choose others with --devices, then repeat the command."
+            )
+        super()._retire(seat, reason)
 
     def _shared(self, job: Job) -> Path:
         fingerprint = job.spec.data_fingerprint

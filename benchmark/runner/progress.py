@@ -9,16 +9,7 @@ from dat_bench.naming import as_duration
 from dat_bench.runner.job import Job
 from dat_bench.runner.pool import UnderWay
 from dat_bench.store.record import Record
-from dat_bench.store.rows import as_words, run_row
-
-
-def describe(job: Job) -> str:
-    spec = job.spec
-    tuning = ""
-    if spec.tuning:
-        tuning = f"trial {spec.tuning.trial}" if spec.tuning.role == "trial" else "tuned"
-    words = (spec.dataset, str(spec.noise), spec.method, as_words(job.changed_settings), tuning)
-    return f"{' '.join(filter(None, words))} seed {spec.seed}"
+from dat_bench.store.rows import run_row
 
 
 class Display:
@@ -50,10 +41,11 @@ class Display:
         self._bar.stop()
 
     def tick(self, under_way: list[UnderWay]) -> None:
-        if extracted := max((each.extracted for each in under_way), default=0):
+        if extracted := max((each.advance.extracted for each in under_way), default=0):
             self._show_extraction(extracted)
             return
-        self._done_cost = self._ended_cost + sum(each.job.cost * each.trained for each in under_way)
+        going = sum(each.job.cost * each.advance.trained for each in under_way)
+        self._done_cost = self._ended_cost + going
         if self._origin is None and self._done_cost:
             self._origin = time.monotonic(), self._done_cost
         self._bar.update(
@@ -86,7 +78,7 @@ class Display:
         remark = remark or "resumed" * bool(record.environment.get("resumed"))
         outcome += f", {remark}" * bool(remark)
         left = self._time_left() if self._bar.disable and self._ended < self._count else ""
-        line = f"[{self._ended}/{self._count}] {describe(job)}: {outcome}"
+        line = f"[{self._ended}/{self._count}] {job.description}: {outcome}"
         self._console.print(f"{line}; {left}" if left else line, soft_wrap=True, emoji=False)
 
     def _time_left(self) -> str:

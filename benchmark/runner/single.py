@@ -6,20 +6,31 @@ from typing import Any, TypeVar
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.errors import UsageError, match_name
+from dat_bench.inputs.options import DataOptions
 from dat_bench.inputs.origins import Origin
+from dat_bench.runner.crashes import Crash
 from dat_bench.runner.experiment import read_experiment
 from dat_bench.runner.job import Job
 from dat_bench.runner.material import Material
 from dat_bench.runner.plan import Plan, make_plan
-from dat_bench.runner.process import Crash
 from dat_bench.runner.progress import Display
 from dat_bench.runner.worker import Worker
 
 T = TypeVar("T")
 _OPTIONS = (
-    *("test", "label_column", "true_label_column", "ignore_columns", "corrections", "noise"),
-    *("recipe", "backbone", "frozen", "image_size", "epochs", "val_fraction", "trusted", "set"),
-    *("precision", "jobs", "devices", "data_dir", "plugins"),
+    *DataOptions.model_fields,
+    *(
+        "noise",
+        "recipe",
+        "backbone",
+        "frozen",
+        "image_size",
+        "epochs",
+        "val_fraction",
+        "trusted",
+        "set",
+    ),
+    *("precision", "jobs", "timeout", "devices", "data_dir", "plugins"),
 )
 
 
@@ -57,12 +68,12 @@ class Single:
 
 
 def plan_single(
-    data: Any, method: str, seed: int, options: dict[str, Any], brief: bool = False
+    data: Any, method: str, seed: int, options: dict[str, Any], quiet: bool, is_audit: bool = False
 ) -> Single:
     given = {match_name("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
     fixed = {"datasets": [data], "methods": method, "seeds": 1, "first_seed": seed}
     experiment = read_experiment(**{"noise": "given"} | given | fixed)  # type: ignore[arg-type]
-    plan = make_plan(replace(experiment, hold_out=False, brief=brief))
+    plan = make_plan(replace(experiment, hold_out=False, is_audit=is_audit), quiet=quiet)
     if len(plan.jobs) != 1:
         raise UsageError("Give one data set, one method, one noise and one value for each setting.")
     return Single(plan, plan.jobs[0])

@@ -22,7 +22,6 @@ from dat_bench.runner.fingerprint import backbone_code, code_fingerprint, plugin
 from dat_bench.runner.job import Job, run_job
 from dat_bench.runner.material import Material, reopened
 from dat_bench.runner.pool import LocalPool
-from dat_bench.runner.process import Crash
 from dat_bench.runner.progress import Display
 from dat_bench.store.folder import read_folders
 from dat_bench.store.record import Record
@@ -74,11 +73,13 @@ def verify(
         else:
             jobs[job.spec.run_id] = job
             stored.setdefault(job.spec.run_id, []).append(record)
-    slots = machine.slots({job.spec.recipe.network for job in jobs.values()}, None)[: len(jobs)]
+    for material in materials.values():
+        material.summary.show(quiet)
+    slots = machine.slots({job.spec.recipe.network for job in jobs.values()}, None)
     by_fingerprint = {each.dataset.fingerprint: each for each in materials.values()}
     with LocalPool(machine, slots, by_fingerprint) as pool, Display([*jobs.values()], quiet) as ui:
         for job, outcome in pool.map(run_job, jobs.values(), lambda: ui.tick(pool.under_way())):
-            fresh = job.failure(outcome.reason) if isinstance(outcome, Crash) else outcome
+            fresh = job.record_of(outcome)
             ui.ended(job, fresh)
             rows += [_row(each, fresh, fresh.reason) for each in stored[job.spec.run_id]]
     return pd.DataFrame(rows).sort_values("run_id", ignore_index=True)

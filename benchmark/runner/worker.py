@@ -1,12 +1,14 @@
 """The inside of a worker process."""
 
 import gc
-import os
+import logging
 import platform
 import shutil
 import signal
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,9 +19,13 @@ import torch
 
 import dat_bench
 from dat_bench.data.dataset import Dataset
+from dat_bench.errors import one_line
 from dat_bench.processes import follow_parent
+from dat_bench.runner.crashes import CannotStart, is_nondeterministic
 from dat_bench.training.backbones import BACKBONES
 from dat_bench.training.spec import Precision
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -34,10 +40,19 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # cuBLAS repeats itself only with a fixed workspace.
 }
-# The cells of a worker's board: the finished shares of two kinds of work, and an order to stop.
-TRAINED, EXTRACTED, DISMISSED = range(3)
 # What must still be done if this process is told to end.
 LAST_ACTS: list[Callable[[], None]] = []
+
+
+class Cell(IntEnum):
+    """Of a worker's board, an array that it shares with its parent."""
+
+    STARTED = 0  # It has its job, and its device works.
+    EXTRACTED = 1
+    BEGAN = 2  # The time at which the job had its data.
+    TRAINED = 3
+    STEPS = 4
+    DISMISSED = 5
 
 
 @dataclass(frozen=True)
@@ -55,31 +70,46 @@ class Worker:
     def start(self, parent: int) -> None:
         board = _board(self.board_file)
 
-        def farewell() -> None:
+        def farewell(orphaned: bool) -> None:
             for act in list(LAST_ACTS):
                 act()
-            if os.getppid() != parent:
+            if orphaned:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
-        signal.signal(signal.SIGTERM, lambda *_: board.put(DISMISSED, 1))
-        follow_parent(parent, lambda: bool(board[DISMISSED]), farewell)
+        signal.signal(signal.SIGTERM, lambda *_: board.put(Cell.DISMISSED, 1))
+        follow_parent(parent, lambda: bool(board[Cell.DISMISSED]), farewell)
         gc.freeze()  # Or each full collection would walk all of torch's modules.
         # Adam's moments of idle weights decay into denormals, which a CPU handles slowly.
         torch.set_flush_denormal(True)
-        if self.device.type == "cuda":
-            torch.cuda.set_device(self.device)
-            torch.use_deterministic_algorithms(True, warn_only=True)
-            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-            torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32.
 
     def call(self, function: Callable[[Any, Dataset, "Worker"], T], job: Any, material: Path) -> T:
+        if self.device.type == "cuda":
+            open_gpu(self.device)
+        self.report_progress(1, Cell.STARTED)
         BACKBONES[job.spec.recipe.network] = job.backbone  # It may come from a plugin.
         dataset = _ready(self, material, job.spec.precision)
         torch.set_num_threads(job.threads)
+        self.report_progress(time.time(), Cell.BEGAN)
+        try:
+            return function(job, dataset, self)
+        except RuntimeError as error:
+            if not is_nondeterministic(error):
+                raise
+            log.warning(
+                "%s will not repeat exactly: %s.", job.spec.run_id, str(error).split(",")[0]
+            )
+        torch.use_deterministic_algorithms(True, warn_only=True)
         return function(job, dataset, self)
 
-    def report_progress(self, share: float, cell: int = TRAINED) -> None:
-        _board(self.board_file)[cell] = share
+    def report_progress(self, value: float, cell: Cell = Cell.TRAINED) -> None:
+        _board(self.board_file)[cell] = value
+
+    def count_steps(self, losses: Iterator[T]) -> Iterator[T]:
+        """So that a run which has stalled can be told from one with long epochs."""
+        steps = memoryview(_board(self.board_file))
+        for loss in losses:
+            steps[Cell.STEPS] += 1
+            yield loss
 
     def environment(self) -> dict[str, Any]:
         on_gpu = self.device.type == "cuda"
@@ -92,6 +122,18 @@ class Worker:
             "numpy": np.__version__,
             "python": platform.python_version(),
         }
+
+
+def open_gpu(device: torch.device) -> None:
+    try:
+        torch.cuda.set_device(device)
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        raise CannotStart(one_line(error).partition(" Search for")[0][:200]) from None
+    # With `warn_only`, attention would keep its kernels that do not repeat.
+    torch.use_deterministic_algorithms(True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32.
 
 
 def _processor() -> str:
@@ -110,7 +152,7 @@ def _ready(worker: Worker, file: Path, precision: Precision) -> Dataset:
     if material.images:  # One worker extracts the features, while the others wait for it.
         torch.set_num_threads(joblib.cpu_count())
     dataset = material.ready(
-        worker.device, precision, lambda share: worker.report_progress(share, EXTRACTED)
+        worker.device, precision, lambda share: worker.report_progress(share, Cell.EXTRACTED)
     )
-    worker.report_progress(0, EXTRACTED)
+    worker.report_progress(0, Cell.EXTRACTED)
     return dataset

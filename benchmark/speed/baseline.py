@@ -65,12 +65,12 @@ class _PlainOptimizer(Optimizer):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
-        self._groups: dict[int, torch.optim.Optimizer] = {}
+        self._groups: dict[tuple[int, ...], torch.optim.Optimizer] = {}
 
     def descend(self, loss: Tensor, parameters: list[Tensor]) -> None:
-        if id(parameters) not in self._groups:
-            self._groups[id(parameters)] = torch.optim.Adam(parameters, lr=self._recipe.lr)
-        optimizer = self._groups[id(parameters)]
+        if (group := tuple(map(id, parameters))) not in self._groups:
+            self._groups[group] = torch.optim.Adam(parameters, lr=self._recipe.lr)
+        optimizer = self._groups[group]
         optimizer.zero_grad()
         loss.backward(inputs=parameters)
         optimizer.step()

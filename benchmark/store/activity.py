@@ -1,18 +1,22 @@
 """What commands are doing in a results folder: the runs that they hold, and those they plan."""
 
+import math
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
 from dat_bench.hashing import digest
 from dat_bench.store.files import remove_drafts, replacing
+from dat_bench.store.locks import LEASE_SECONDS, file_lock, has_native_locks
 
 _REPORT_SECONDS = 3
+# A run has stalled after this long with no step, and this many times its longest pause so far.
+_STALL_SECONDS, _STALL_PAUSES = 60, 3
 _ROOM_BYTES, _ROOM_BYTES_AN_EPOCH = 100_000, 60
 
 
@@ -22,6 +26,13 @@ class Progress(BaseModel):
     # The share and the seconds of this sitting, since a run may have been resumed.
     gained: float = 0
     seconds: float = 0
+    # Seconds since its last step, and its longest pause before that.
+    idle: float = 0
+    longest_pause: float = 0
+
+    @property
+    def stalled(self) -> bool:
+        return self.idle > max(_STALL_SECONDS, _STALL_PAUSES * self.longest_pause)
 
 
 class Claim:
@@ -29,10 +40,11 @@ class Claim:
 
     def __init__(self, folder: Path, run_id: str) -> None:
         self._stem = folder / "running" / run_id
-        self._lock = FileLock(self._file("lock"), timeout=0)
+        self._lock = file_lock(self._file("lock"), timeout=0)
         self.checkpoint = checkpoint_file(folder, run_id)
         self._reported = time.monotonic()
         self._first: tuple[float, float] | None = None
+        self._pulse, self._moved, self._longest_pause = 0.0, 0.0, 0.0
 
     def _file(self, suffix: str) -> Path:
         return Path(f"{self._stem}.{suffix}")
@@ -42,6 +54,7 @@ class Claim:
             self._lock.acquire()
         except Timeout:
             return False
+        self._moved = time.monotonic()
         return True
 
     def reserve_room(self, epochs: int) -> None:
@@ -52,22 +65,36 @@ class Claim:
         with suppress(OSError):
             self._file("room").unlink()
 
-    def report(self, share: float) -> None:
+    def report(self, share: float, pulse: float) -> None:
+        """`pulse` is any number that changes while the run gets on."""
         now = time.monotonic()
+        if pulse != self._pulse:
+            pause = now - self._moved if self._pulse else 0  # Starting up is no pause.
+            self._pulse, self._moved = pulse, now
+            self._longest_pause = max(self._longest_pause, pause)
         self._first = self._first or ((now, share) if share else None)
         if now < self._reported + _REPORT_SECONDS:
             return
         self._reported = now
         since, start = self._first or (now, share)
         progress = Progress(
-            host=socket.gethostname(), share=share, gained=share - start, seconds=now - since
+            host=socket.gethostname(),
+            share=share,
+            gained=share - start,
+            seconds=now - since,
+            idle=now - self._moved,
+            longest_pause=self._longest_pause,
         )
         with suppress(OSError):
             self._file("json").write_text(progress.model_dump_json())
 
     def progress(self) -> Progress:
         try:
-            return Progress.model_validate_json(self._file("json").read_bytes())
+            progress = Progress.model_validate_json(self._file("json").read_bytes())
+            progress.idle += max(
+                0, time.time() - self._file("json").stat().st_mtime
+            )  # The command itself may hang.
+            return progress
         except (OSError, ValidationError):  # Not written yet, or being written.
             return Progress()
 
@@ -79,7 +106,7 @@ class Claim:
             if ended:
                 self.checkpoint.unlink(missing_ok=True)
                 remove_drafts(self.checkpoint)
-                self._file("lock").unlink()
+                self._file("lock").unlink(missing_ok=True)
         self._lock.release()
 
     def is_held(self) -> bool:
@@ -88,10 +115,18 @@ class Claim:
             with self._lock:
                 return False
         except Timeout:
-            return True
-        except OSError:  # A folder that we may only read: a recent report has to do.
-            report = self._file("json")
-            return report.exists() and time.time() - report.stat().st_mtime < 10 * _REPORT_SECONDS
+            if has_native_locks(self._stem.parent.absolute()):
+                return True
+        except OSError:
+            pass
+        # A lease, or a folder that we may only read: a recent sign of life has to do.
+        return min(self._age("json"), self._age("lease")) < LEASE_SECONDS
+
+    def _age(self, suffix: str) -> float:
+        try:
+            return time.time() - self._file(suffix).stat().st_mtime
+        except OSError:
+            return math.inf
 
 
 def checkpoint_file(folder: Path, run_id: str) -> Path:
@@ -100,7 +135,7 @@ def checkpoint_file(folder: Path, run_id: str) -> Path:
 
 def claimed_runs(folder: Path) -> list[str]:
     """Those that have a lock's file, held or not."""
-    return sorted(each.stem for each in folder.glob("running/*.lock"))
+    return sorted({e.stem for e in folder.glob("running/*") if e.suffix in (".lock", ".lease")})
 
 
 class PlannedRun(BaseModel):

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -30,13 +30,15 @@ def writable_folder(folder: str | Path, purpose: str) -> Path:
 
 
 @contextmanager
-def replacing_bytes(path: Path) -> Iterator[BinaryIO]:
+def replacing_bytes(path: Path, before: Callable[[Path], object] = bool) -> Iterator[BinaryIO]:
+    """`before` gets the finished draft."""
     draft = path.with_name(f".{path.name[:200]}.{uuid.uuid4().hex[:12]}.tmp")
     try:
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        before(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -49,13 +51,18 @@ def remove_drafts(path: Path) -> None:
 
 
 @contextmanager
+def as_text_file(file: BinaryIO) -> Iterator[TextIO]:
+    text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
+    try:
+        yield text
+    finally:
+        text.detach()
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    with replacing_bytes(path) as file:
-        text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
-        try:
-            yield text
-        finally:
-            text.detach()
+    with replacing_bytes(path) as file, as_text_file(file) as text:
+        yield text
 
 
 def inert(value: Any) -> Any:
@@ -67,12 +74,3 @@ def write_rows(file: TextIO, header: Iterable[Any], rows: Iterable[Iterable[Any]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(inert, header))
     writer.writerows(map(inert, row) for row in rows)
-
-
-def write_table(path: Path, header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
-    with replacing(path) as file:
-        write_rows(file, header, rows)
-
-
-def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
-    write_table(path, rows[0], (row.values() for row in rows))

@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from filelock import FileLock
-
 from dat_bench.errors import UsageError
-from dat_bench.store.files import inert, remove_drafts, replacing, writable_folder, write_csv
+from dat_bench.store.files import inert, remove_drafts, replacing, writable_folder
+from dat_bench.store.locks import file_lock
+from dat_bench.store.outputs import Output
 from dat_bench.store.record import FORMAT, Record
 from dat_bench.store.rows import RUN_COLUMNS, curve_names, curve_rows, run_row
 
 log = logging.getLogger(__name__)
 
-_TABLES = ("runs.csv", "trials.csv", "curves.csv")
+_RUN_HEADER = rb"[^\n]{0,20}run_id\W+dataset\W+noise\W+rate\W"
+_TUNED_HEADER = rb"[^\n]{0,20}dataset\W+noise\W+rate\W+method\W+trial\W+settings\W"
 _MOST_RECORD_BYTES = 100_000_000
 
 
@@ -30,13 +31,22 @@ class ResultsFolder:
         self._runs = self.path / "runs"
         self._damaged: set[str] = set()
 
+    def table(self, name: str) -> Output:
+        """One of the CSV files."""
+        looks = _TUNED_HEADER if name == "tuned" else _RUN_HEADER
+        return Output(self.path / f"{name}.csv", looks, derived=True)
+
+    def check_tables(self, inputs: list[Path], tuning: bool) -> None:
+        for name in ("runs", "curves", *("trials", "tuned") * tuning):
+            if (table := self.table(name)).path.exists():
+                table.check(inputs)
+                if not (self._packed or any(self._runs.glob("*.json"))):
+                    raise UsageError(
+                        f"{table.path} has no run records beside it in {self._runs}, and would be "
+                        "overwritten. Move it, or choose another --out."
+                    )
+
     def create(self) -> None:
-        for table in (self.path / each for each in _TABLES):
-            if table.is_file() and not (self._packed or any(self._runs.glob("*.json"))):
-                raise UsageError(
-                    f"{table} has no run records beside it in {self._runs}, and would be "
-                    "overwritten. Move it, or choose another --out."
-                )
         for part in ("", "runs", "running", "checkpoints", "sweeps"):
             writable_folder(self.path / part, "results")
 
@@ -105,25 +115,25 @@ class ResultsFolder:
         """Write the CSV files anew from the records. Trials have a file of their own."""
         if not self.ids():
             return
-        runs, trials, curves = (self.path / each for each in _TABLES)
+        runs, trials, curves = map(self.table, ("runs", "trials", "curves"))
         # In turn, or a command that read the records earlier could write its tables later.
-        with FileLock(self.path / ".export.lock"):
+        with file_lock(self.path / ".export.lock"):
             for table in (runs, trials, curves):
-                remove_drafts(table)
-            rows: dict[Path, list[dict[str, object]]] = {runs: [], trials: []}
+                remove_drafts(table.path)
+            rows: dict[Output, list[dict[str, object]]] = {runs: [], trials: []}
             logged: set[str] = set()
             for record in self:
                 rows[trials if record.is_trial else runs].append(run_row(record))
                 logged.update(() if record.is_trial else record.curves)
             names = curve_names(logged)
             # The records are read again, since a large sweep's curves would not fit in memory.
-            with replacing(curves) as file:
+            with curves.writing() as file:
                 writer = csv.writer(file, lineterminator="\n")
                 writer.writerow([*RUN_COLUMNS, *map(inert, names)])
                 for record in (each for each in self if not each.is_trial):
                     writer.writerows(curve_rows(record, names))
             for table in (each for each in rows if rows[each]):
-                write_csv(table, rows[table])
+                table.write_records(rows[table])
 
 
 def read_folders(paths: Iterable[str | Path], required: bool = True) -> Iterator[Record]:

@@ -82,5 +82,10 @@ class Record(BaseModel):
             self.curves.setdefault(name, [None] * done).append(scores.get(name))
 
     @property
+    def is_final(self) -> bool:
+        """Another try would end in the same way."""
+        return self.status == "ok" or self.reason.startswith("diverged")
+
+    @property
     def is_trial(self) -> bool:
         return self.spec.tuning is not None and self.spec.tuning.role == "trial"

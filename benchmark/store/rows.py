@@ -1,5 +1,7 @@
 """A record as table rows. The rules for choosing an epoch are views of its curves."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from statistics import fmean
@@ -29,7 +31,11 @@ def as_words(values: dict[str, Any]) -> str:
     """`beta=15 held_out=true`: as `--set` takes them."""
 
     def word(value: Any) -> str:
-        return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
+        if isinstance(value, str) and re.fullmatch(r'[^\s,"][^,]*(?<!\s)', value):
+            return value
+        if isinstance(value, str | list | dict):
+            return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return str(value).lower().removesuffix(".0")
 
     return " ".join(f"{name}={word(value)}" for name, value in values.items())
 
@@ -59,6 +65,7 @@ def _hashes(record: Record) -> dict[str, str]:
     return {
         "method_code": f"m{spec.method_code}",
         "noise_code": spec.noise_code and f"n{spec.noise_code}",
+        "data": f"d{spec.data_fingerprint}",
         "comparison": f"c{digest([spec.model_dump(include=_COMPARISON), recipe], 8)}",
         "variant": f"v{digest(variant, 8)}",
         "pairing": f"p{record.data.get('pairing', '')}",
@@ -117,6 +124,7 @@ def run_row(record: Record) -> dict[str, Any]:
         **{name: spec.recipe[name] for name in ("backbone", "epochs", "val_fraction")},
         **{name: spec.recipe[name] for name in ("optimizer", "lr", "weight_decay")},
         "frozen": spec.recipe.get("frozen", False),
+        "image_size": spec.recipe.get("image_size"),
         "trial": spec.tuning and spec.tuning.trial,
         "trials": spec.tuning.trials if spec.tuning else 0,
         "subset": spec.subset,

@@ -66,6 +66,8 @@ class Backbone:
     smallest_side: int = 0
     # Large enough to keep several cores, or most of a GPU, busy.
     heavy: bool = False
+    # The values in an image once it has been scaled to the size that the backbone wants.
+    enlarged: int = 0
 
 
 BACKBONES = {
@@ -79,6 +81,13 @@ BACKBONES = {
     "preact-resnet18": Backbone(
         partial(resnet, (2, 2, 2, 2), True), 512, "its pre-activation form", 8, heavy=True
     ),
+    "preresnet18": Backbone(
+        partial(resnet, (2, 2, 2, 2), True, activated_stem=True),
+        512,
+        "that form with BatchNorm and ReLU after the stem and none at the end, as in DivideMix",
+        8,
+        heavy=True,
+    ),
     "resnet34": Backbone(
         partial(resnet, (3, 4, 6, 3), False), 512, "ResNet-34 with a 3x3 stem", 8, heavy=True
     ),
@@ -91,8 +100,9 @@ def backbone_named(name: str) -> Backbone:
 
 @cache
 def _pretrained(name: str) -> Backbone:
-    build = partial(build_pretrained, name)
-    return Backbone(build, pretrained(name).features, name, smallest_side=4, heavy=True)
+    build, loaded = partial(build_pretrained, name), pretrained(name)
+    values = loaded.architecture.values
+    return Backbone(build, loaded.features, name, smallest_side=4, heavy=True, enlarged=values)
 
 
 def build_head(kind: str, features: int, num_classes: int) -> nn.Module:

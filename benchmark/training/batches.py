@@ -16,12 +16,19 @@ from dat_bench.training.augment import crop_and_flip, distort
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
 _USUAL_VALUES = 64 * 64 * 3  # Larger samples are scored in smaller pieces.
+_SMALLEST_CHUNK = 4
 
 
 def as_tensor(stored: NDArray[Any]) -> Tensor:
     # torch warns of a read-only array, which a cache is. Nothing writes to stored samples.
     with warnings.catch_warnings(action="ignore"):
         return torch.from_numpy(stored)
+
+
+def chunk_size(on_gpu: bool, values: int) -> int:
+    """How many samples of this many values to score at once."""
+    most = 1024 if on_gpu else 256
+    return max(_SMALLEST_CHUNK, min(most, most * _USUAL_VALUES // values))
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,10 @@ class Samples:
     rows: Tensor
     labels: Tensor
     scaling: Scaling
+    # The values in a sample once the backbone has enlarged it, if it does.
+    enlarged: int = 0
+    # For each row of the stored array, its group in `Dataset.groups`.
+    groups: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,8 +87,7 @@ class Samples:
 
     def chunks(self) -> Iterator[Tensor]:
         """Every input in order, unaugmented, in pieces that suit the device."""
-        size = 1024 if self.rows.is_cuda else 256
-        size = max(16, min(size, size * _USUAL_VALUES // self.stored[0].numel()))
+        size = chunk_size(self.rows.is_cuda, max(self.enlarged, self.stored[0].numel()))
         return (self.inputs(slice(start, start + size)) for start in range(0, len(self), size))
 
 

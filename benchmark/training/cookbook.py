@@ -138,6 +138,7 @@ RECIPES = {
         backbone="resnet34",
         epochs=200,
         late_beta1=0.9,
+        ensemble=True,
     ),
     "cifar10n-elr": _cifar10n(
         "elr",
@@ -152,7 +153,7 @@ RECIPES = {
     "cifar10n-elr-plus": _cifar10n(
         "elr-plus",
         _ELR | {"alpha": 1},
-        backbone="preact-resnet18",
+        backbone="preresnet18",
         epochs=200,
         schedule="step",
         decay_from=0.75,
@@ -160,8 +161,8 @@ RECIPES = {
     ),
     "cifar10n-dividemix": _cifar10n(
         "dividemix",
-        {"warmup": 10 / 300, "lambda_u": 0, "penalty": True},
-        backbone="preact-resnet18",
+        {"warmup": 10 / 300, "lambda_u": 0, "penalty": True, "full_epochs": True},
+        backbone="preresnet18",
         epochs=300,
         schedule="step",
         decay_from=0.5,
@@ -173,7 +174,7 @@ RECIPES = {
     "cifar10n-sop-plus": _cifar10n(
         "sop-plus",
         _SOP | {"consistency": 0.9, "balance": 0.1},
-        backbone="preact-resnet18",
+        backbone="preresnet18",
         epochs=300,
         schedule="cosine",
         min_lr=0.0002,

@@ -1,5 +1,6 @@
 """A frozen network's features for every image."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,17 +14,20 @@ from dat_bench.training.precision import at_precision
 
 # On a CPU, a small batch's activations stay in the processor's cache.
 _BATCH = {"cpu": 32, "cuda": 128}
+_USUAL_VALUES = 3 * 224**2  # Larger images go in smaller batches.
 
 
 def extracted(
-    body: nn.Module, images: NDArray[Any], device: torch.device, precision: str
+    body: nn.Module, images: NDArray[Any], enlarged: int, device: torch.device, precision: str
 ) -> Iterator[NDArray[np.float32]]:
+    """`enlarged` counts the values in an image as `body` sees it."""
     stored, dtype = as_tensor(images), DTYPES[precision]
     network, scaling = (
         at_precision(body, dtype).to(device).eval(),
         Scaling.fit(stored, dtype, False),
     )
-    for batch in stored.split(_BATCH[device.type]):
+    size = math.ceil(_BATCH[device.type] * min(1, _USUAL_VALUES / enlarged))
+    for batch in stored.split(size):
         with torch.no_grad():
             features = network(scaling(batch.to(device)).movedim(-1, 1))
         yield features.cpu().numpy()

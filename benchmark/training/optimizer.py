@@ -1,11 +1,29 @@
 """The recipe's optimiser, able to move any chosen part of a method's networks."""
 
+from collections.abc import Iterable
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from dat_bench.training.recipes import Recipe
+
+
+def trainable(modules: Iterable[nn.Module]) -> list[Tensor]:
+    """Looked up at every step, since a method may freeze, thaw or replace a part at any time.
+
+    `Module.parameters` is several times slower, which a small network would feel.
+    """
+    found: dict[int, Tensor] = {}
+    todo: list[nn.Module | None] = [*modules]
+    for module in todo:
+        if module is not None:
+            todo += module._modules.values()
+            for each in module._parameters.values():
+                if each is not None and each.requires_grad:
+                    found[id(each)] = each
+    return [*found.values()]
 
 
 class Optimizer:
@@ -29,8 +47,9 @@ class Optimizer:
         loss.backward(inputs=parameters)
         grads = [each.grad for each in parameters if each.grad is not None]
         moved = [each for each in parameters if each.grad is not None]
-        with torch.no_grad():
-            self._update(moved, grads)
+        if moved:
+            with torch.no_grad():
+                self._update(moved, grads)
         for each in moved:
             each.grad = None
 

@@ -32,6 +32,11 @@ class Architecture(BaseModel, frozen=True):
     # The model is built for one input size, as vision transformers are.
     sized: bool
 
+    @property
+    def values(self) -> int:
+        """In one image, as the model sees it."""
+        return len(self.mean) * self.side**2
+
     def build(self, shape: tuple[int, ...], model: nn.Module | None = None) -> nn.Module:
         if model is None:
             require_timm()
@@ -80,12 +85,7 @@ class _Presentation(nn.Module):
 class Pretrained:
     architecture: Architecture
     model: nn.Module
-
-    @cached_property
-    def features(self) -> int:
-        side = self.architecture.side
-        with torch.no_grad():
-            return self.model(torch.zeros(1, len(self.architecture.mean), side, side)).shape[1]
+    features: int
 
     @cached_property
     def weights_digest(self) -> str:
@@ -111,14 +111,24 @@ def pretrained(backbone: str) -> Pretrained:
             model: Any = timm.create_model(name, pretrained=True, num_classes=0)
             config = resolve_model_data_config(model)
             sized = bool(size and model.pretrained_cfg.get("fixed_input_size"))
-            if sized:
-                model = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
     except Exception as error:  # timm and the hub raise all kinds.
         raise UsageError(
             f"Cannot load the pretrained model {name!r} ({one_line(error)[:200]}). Check its name "
             "with timm.list_pretrained(); its first use needs the Hugging Face hub."
         ) from None
     side = size or config["input_size"][-1]
+    patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            if sized:
+                model = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
+            features = model.eval()(torch.zeros(1, len(config["mean"]), side, side)).shape[1]
+    except Exception as error:  # Each model refuses a size in its own way.
+        sizes = f"a multiple of {patch[0]}" if isinstance(patch, tuple) else "a larger one"
+        raise UsageError(
+            f"{name} cannot take images of {side}x{side} ({one_line(error)[:200]}). Leave "
+            f"--image-size out, or give {sizes}."
+        ) from None
     architecture = Architecture(
         name=model.pretrained_cfg["architecture"],
         side=side,
@@ -129,7 +139,7 @@ def pretrained(backbone: str) -> Pretrained:
         deviation=config["std"],
         sized=sized,
     )
-    return Pretrained(architecture, model.eval())
+    return Pretrained(architecture, model, features)
 
 
 def build_pretrained(backbone: str, shape: tuple[int, ...]) -> nn.Module:

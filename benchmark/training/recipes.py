@@ -35,6 +35,8 @@ class Recipe(BaseModel):
     augment: bool = False
     normalise: bool = False
     val_fraction: float = Field(default=0.1, ge=0, lt=1)
+    # A method's predictors are scored once, on their mean logits, and not one by one.
+    ensemble: bool = False
 
     @property
     def is_pretrained(self) -> bool:
@@ -53,7 +55,7 @@ class Recipe(BaseModel):
 
     def stored(self) -> dict[str, Any]:
         """Options that are not in use are no part of a run's name."""
-        unused = {name for name in ("frozen", "image_size") if not getattr(self, name)}
+        unused = {name for name in ("frozen", "image_size", "ensemble") if not getattr(self, name)}
         return self.model_dump(exclude=unused)
 
     def steps_per_epoch(self, samples: int) -> int:

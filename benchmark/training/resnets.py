@@ -35,9 +35,15 @@ class _Block(nn.Module):
         return self.after(self.residual(activated) + skipped)
 
 
-def resnet(blocks: tuple[int, ...], preactivated: bool, shape: tuple[int, ...]) -> nn.Module:
+def resnet(
+    blocks: tuple[int, ...],
+    preactivated: bool,
+    shape: tuple[int, ...],
+    activated_stem: bool = False,
+) -> nn.Module:
+    ends_activated = preactivated and not activated_stem
     widths = [64 << stage for stage, count in enumerate(blocks) for _ in range(count)]
-    layers = [_conv(shape[0], 64), *([] if preactivated else _activation(64))]
+    layers = [_conv(shape[0], 64), *([] if ends_activated else _activation(64))]
     layers += [_Block(*sizes, preactivated) for sizes in pairwise([64, *widths])]
-    layers += _activation(512) if preactivated else []
+    layers += _activation(512) if ends_activated else []
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())

@@ -1,8 +1,8 @@
 """From a spec to a method's task and the benchmark's scorer: where true labels part ways."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import fmean
 from typing import Any
 
@@ -15,12 +15,13 @@ from dat_bench.data.labelling import Labelling, label
 from dat_bench.data.noise import count_pairs
 from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest, random_stream, torch_seed
-from dat_bench.methods import Method
+from dat_bench.methods import Method, Predictor
+from dat_bench.training.backbones import backbone_named
 from dat_bench.training.batches import DTYPES, Samples, Scaling, as_tensor
 from dat_bench.training.graphs import GraphExecutor
 from dat_bench.training.journal import Journal
 from dat_bench.training.loop import eagerly, fit
-from dat_bench.training.scoring import Scorer, doubt, networks_called, ranking_skill
+from dat_bench.training.scoring import Scorer, doubt, mean_logits, networks_called, ranking_skill
 from dat_bench.training.spec import RunSpec
 from dat_bench.training.task import TrainingTask
 
@@ -49,16 +50,20 @@ class Run:
         self.method.start(self.task)
         return self
 
+    def predictors(self) -> Sequence[Predictor]:
+        found = self.method.predictors()
+        return [partial(mean_logits, found)] if self.spec.recipe.ensemble else found
+
     def epochs(self) -> Iterator[dict[str, float | None]]:
         """Train to the end, yielding each epoch's scores."""
         for loss in fit(self.method, self.task):
             logged = {name: float(f"{fmean(e):.5g}") for name, e in self.task.logged.items()}
-            yield {"loss": loss, **self.scorer(self.method.predictors()), **logged}
+            yield {"loss": loss, **self.scorer(self.predictors()), **logged}
 
     def is_ensemble(self) -> bool:
         """Whether a score rests on several networks at once."""
         inputs = self.task.samples.inputs(slice(2))
-        return any(len(networks_called([each], inputs)) > 1 for each in self.method.predictors())
+        return any(len(networks_called([each], inputs)) > 1 for each in self.predictors())
 
     def detection(self) -> dict[str, float]:
         wrong = self.task.labels.cpu().numpy() != self.true_labels
@@ -106,9 +111,12 @@ def set_up(
     probe = probe.to(device)
     scaling = Scaling.fit(probe, DTYPES[spec.precision], spec.recipe.normalise)
 
+    enlarged = backbone_named(spec.recipe.network).enlarged
+
     def samples(rows: Integers, labels: Integers, stored: Tensor = train_inputs) -> Samples:
         on_device = (torch.tensor(each, device=device) for each in (rows, labels[rows]))
-        return Samples(stored, next(on_device), next(on_device), scaling)
+        groups = dataset.groups if stored is train_inputs else None
+        return Samples(stored, next(on_device), next(on_device), scaling, enlarged, groups)
 
     method = method_class(**spec.settings)
     secrets: dict[str, Callable[[], Any]] = {

@@ -1,13 +1,16 @@
 """Scores on data that the method never holds."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from dat_bench.methods import Network, Predictor
 from dat_bench.training.batches import Samples
@@ -17,26 +20,53 @@ class Diverged(ArithmeticError):
     """Training produced numbers that are not finite."""
 
 
-@torch.no_grad()
+@contextmanager
+def evaluating() -> Iterator[None]:
+    """No gradients, and every module that is called is in evaluation mode until the end.
+
+    A method may make networks itself, and reach them through any function. So they are found by
+    watching the calls.
+    """
+    modes: dict[nn.Module, bool] = {}
+    thread = threading.get_ident()
+
+    def switch(module: nn.Module, _: object) -> None:
+        if module not in modes and threading.get_ident() == thread:
+            modes.update({each: each.training for each in module.modules() if each not in modes})
+            module.eval()
+
+    try:
+        with torch.no_grad(), register_module_forward_pre_hook(switch):
+            yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+@evaluating()
 def outputs(functions: Sequence[Predictor], samples: Samples) -> Tensor:
     """Each function's output for every sample: (functions, samples, width)."""
     pieces = [torch.stack([each(chunk) for each in functions]) for chunk in samples.chunks()]
     return torch.cat(pieces, dim=1)
 
 
-@torch.no_grad()
+@evaluating()
 def networks_called(predictors: Sequence[Predictor], inputs: Tensor) -> list[Network]:
     """A predictor may be any function, so the networks behind it are found by watching it."""
     called: dict[Network, None] = {}
 
-    def note(module: torch.nn.Module, _: object) -> None:
+    def note(module: nn.Module, _: object) -> None:
         if isinstance(module, Network):
             called[module] = None
 
-    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+    with register_module_forward_pre_hook(note):
         for each in predictors:
             each(inputs)
     return list(called)
+
+
+def mean_logits(predictors: Sequence[Predictor], inputs: Tensor) -> Tensor:
+    return torch.stack([each(inputs) for each in predictors]).mean(0)
 
 
 def finite_logits(predictors: Sequence[Predictor], samples: Samples) -> Tensor:

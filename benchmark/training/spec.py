@@ -51,6 +51,10 @@ class RunSpec:
             "protocol": PROTOCOL,
         }
 
+    @property
+    def is_trial(self) -> bool:
+        return self.tuning is not None and self.tuning.role == "trial"
+
     @cached_property
     def run_id(self) -> str:
         noise = str(self.noise).replace(":", "-")

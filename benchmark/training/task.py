@@ -1,6 +1,6 @@
 """The engine's side of the method contract."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dat_bench.data.splits import split_by_group
 from dat_bench.hashing import random_stream, torch_seed
 from dat_bench.methods import Batch, Method, Network, Privilege
 from dat_bench.store.rows import CURVES, RUN_COLUMNS
@@ -16,7 +17,7 @@ from dat_bench.training.backbones import backbone_named, build_head
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
 from dat_bench.training.journal import Journal
 from dat_bench.training.loop import Executor, fit
-from dat_bench.training.optimizer import Optimizer
+from dat_bench.training.optimizer import Optimizer, trainable
 from dat_bench.training.precision import at_precision, joined
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.scoring import outputs
@@ -52,7 +53,6 @@ class TrainingTask:
         self._backbone = backbone_named(recipe.network)
         self._seed = seed
         self._told = told
-        self._parameters: dict[tuple[nn.Module, ...], list[Tensor]] = {}
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
@@ -115,18 +115,18 @@ class TrainingTask:
         return shuffled_batches(samples, among, size, self._recipe.augment, rng)
 
     def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
-        if modules not in self._parameters:
-            found = nn.ModuleList(modules).parameters()
-            self._parameters[modules] = [each for each in found if each.requires_grad]
-        self.optimizer.descend(loss, self._parameters[modules])
+        if parameters := trainable(modules):
+            self.optimizer.descend(loss, parameters)
         return loss.detach()
 
+    def split(self, order: Tensor, at: int | Sequence[int]) -> tuple[Tensor, ...]:
+        if (groups := self.samples.groups) is None:
+            return order.tensor_split(at)
+        parts = split_by_group(order.cpu().numpy(), at, groups[self.samples.rows.cpu().numpy()])
+        return tuple(torch.from_numpy(each).to(order.device) for each in parts)
+
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
-        modes = {layer: layer.training for layer in network.modules()}
-        [found] = outputs([network.eval()], self.samples if among is None else self.samples[among])
-        for layer, training in modes.items():
-            layer.training = training
-        return found
+        return outputs([network], self.samples if among is None else self.samples[among])[0]
 
     def log(self, **values: float) -> None:
         for name, value in values.items():

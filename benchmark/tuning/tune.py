@@ -10,12 +10,11 @@ from dat_bench.report.sensitivity import Sensitivity, sensitivities
 from dat_bench.runner.execute import execute
 from dat_bench.runner.experiment import read_experiment
 from dat_bench.runner.plan import Plan, make_plan
-from dat_bench.store.files import write_csv
 
 
 def tune(*, config: str | Path | None = None, quiet: bool = False, **options: Any) -> pd.DataFrame:
     """The choice for each method, data set and noise. `options` are `run`'s, and `trials`."""
-    plan = make_plan(replace(read_experiment(config, **options), tuning=True))
+    plan = make_plan(replace(read_experiment(config, **options), tuning=True), quiet=quiet)
     execute(plan, quiet)
     return pd.DataFrame(row for each in conclude(plan) for row in each.choice_rows())
 
@@ -24,6 +23,6 @@ def conclude(plan: Plan) -> list[Sensitivity]:
     """The plan's own studies. tuned.csv, which is only for people, gets all in the folder."""
     trials = [each for each in plan.folder if each.is_trial]
     if rows := [row for each in sensitivities(trials) for row in each.choice_rows()]:
-        write_csv(plan.folder.path / "tuned.csv", rows)
+        plan.folder.table("tuned").write_records(rows)
     ours = {job.spec.tuning.study for job in plan.jobs if job.spec.tuning}
     return sensitivities(e for e in trials if e.spec.tuning and e.spec.tuning.study in ours)

@@ -1,6 +1,7 @@
 import hashlib
 import os
 import threading
+from concurrent.futures import Future
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -28,6 +29,30 @@ def _own_cache(tmp_path_factory, monkeypatch, request):
     """No test writes to the user's cache."""
     name = hashlib.sha256(request.node.nodeid.encode()).hexdigest()
     monkeypatch.setenv("DAT_BENCH_CACHE", str(tmp_path_factory.getbasetemp() / "caches" / name))
+
+
+class _InThisProcess:
+    def __init__(self, *_, **__):
+        pass
+
+    def submit(self, function, *arguments):
+        future = Future()
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def shutdown(self, **_):
+        pass
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Jobs run in the test's own process, which spares seconds of starting one."""
+    monkeypatch.setattr("dat_bench.runner.process.ProcessPoolExecutor", _InThisProcess)
+    yield
+    torch.set_num_threads(1)
 
 
 @pytest.fixture

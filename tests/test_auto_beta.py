@@ -52,7 +52,7 @@ def test_beta_falls_by_a_tenth_a_measurement_once_the_gap_closes():
     ("count", "held", "seen"), [(10, 1, 9), (900, 90, 810), (50_000, 2000, 2000)]
 )
 def test_a_tenth_is_held_back_up_to_a_limit(count, held, seen):
-    parts = hold_back(torch.arange(count))
+    parts = hold_back(toy_run().task, torch.arange(count))
     assert [len(each) for each in parts] == [held, count - held, seen]
     assert torch.equal(torch.cat(parts[:2]).sort().values, torch.arange(count))
     assert torch.isin(parts[2], parts[1]).all()

@@ -139,6 +139,12 @@ def test_runs_go_to_workers_by_their_gpus(monkeypatch):
     assert seated == {("two", "cuda:0"): 4, ("two", "cuda:1"): 4, ("one", "cuda:0"): 4}
 
 
+def test_a_missing_scheduler_file_is_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("dat_bench.cluster.link._CONNECT_SECONDS", 0.2)
+    with pytest.raises(dat_bench.UsageError, match=r"Cannot reach .*missing\.json"):
+        dat_bench.run(cluster=str(tmp_path / "missing.json"))
+
+
 def test_arrays_in_memory_cannot_reach_a_cluster():
     with pytest.raises(dat_bench.UsageError, match="save it to a file"):
         dat_bench.run(datasets=(np.eye(20), [0, 1] * 10), cluster="tcp://127.0.0.1:1")

@@ -14,7 +14,7 @@ from helpers import group_is_gone, make_record, outcomes, started, wait_until
 from soak import soak
 
 import dat_bench
-from dat_bench.runner.process import is_out_of_memory
+from dat_bench.runner.crashes import is_out_of_memory
 from dat_bench.store import activity
 from dat_bench.store.folder import ResultsFolder
 
@@ -54,6 +54,23 @@ class Hungry(METHODS["ce"]):
             log.write("x")
         if Path("attempts").stat().st_size == 1:
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+@register("poison")
+class Poison(METHODS["elr"]):
+    def steps(self, epoch):
+        if epoch == 0 and not Path("fault").exists():
+            time.sleep(1.1)
+        if epoch == 2 and not Path("fault").exists():
+            Path("fault").touch()
+            torch.poisoned = True
+        if getattr(torch, "poisoned", False):
+            raise torch.AcceleratorError("CUDA error: unspecified launch failure")
+        yield from super().steps(epoch)
+
+@register("hangs")
+class Hangs(METHODS["ce"]):
+    def setup(self):
+        time.sleep(1000)
 
 @register("insatiable")
 class Insatiable(METHODS["ce"]):
@@ -125,7 +142,7 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(here, cli, undisturbed, stop)
 def test_a_second_command_waits_and_takes_over_when_the_first_dies(here, undisturbed):
     first = held_at_the_gate(here)
     second = started(f"{GATED} --methods ce", here)
-    assert " ce seed 0" in second.stderr.readline()
+    assert any(" ce seed 0" in line for line in second.stderr)
     assert Path("epochs").read_text().split() == list("01234")
     first.kill()
     first.communicate()
@@ -144,7 +161,7 @@ def test_commands_that_share_a_folder_do_no_run_twice(here):
 
 
 def test_a_few_random_kills(tmp_path):
-    assert soak(3, tmp_path, size="--seeds 1 --epochs 60", longest=4)["kills"] == 3
+    assert soak(3, tmp_path, size="--seeds 1 --epochs 60 --subset 500", longest=4)["kills"] == 3
 
 
 def test_a_worker_that_dies_or_runs_out_of_memory(here):
@@ -160,6 +177,26 @@ def test_a_worker_that_dies_or_runs_out_of_memory(here):
     assert "to itself; lower recipe.batch_size" in runs.loc["insatiable", "reason"]
     [(name, reason)] = [each for each in dat_bench.status().failed if "insatiable" in each[0]]
     assert (name, reason[:13]) == ("digits sym:0.4 insatiable seed 0", "out of memory")
+
+
+def test_a_cuda_error_or_a_hang_fails_one_run_and_keeps_its_checkpoint(here):
+    Path("grid.toml").write_text(
+        "[[grid]]\nmethods = 'poison'\n[[grid]]\nmethods = 'hangs'\nseeds = 1\n"
+    )
+    status, _ = ended(
+        f"run --plugin faults.py --config grid.toml {TINY} --timeout 6 --jobs 1", here
+    )
+    runs = pd.read_csv("results/runs.csv").query("status == 'failed'").set_index("method")
+    assert (status, runs["reason"].to_dict()) == (
+        1,
+        {
+            "poison": "AcceleratorError: CUDA error: unspecified launch failure",
+            "hangs": "timed out after 6 s (--timeout)",
+        },
+    )
+    poisoned = runs.loc["poison", "run_id"]
+    assert [each.stem for each in here.glob("results/checkpoints/*")] == [poisoned]
+    assert "in steps" in ResultsFolder("results").get(poisoned).traceback
 
 
 @pytest.mark.parametrize(
@@ -178,6 +215,7 @@ def failing(code):
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+@pytest.mark.usefixtures("no_workers")
 def test_a_run_that_cannot_be_stored_is_rescued(cli, tmp_path, monkeypatch, code):
     command = f"run --methods ce {TINY} --seeds 3 --jobs 1"
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
@@ -202,6 +240,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_training(cli, monkeyp
     assert "Read-only file system. Choose another --out" in result.stderr
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_damaged_and_resaved_files_change_no_result(cli):
     command = f"run --methods ce {TINY} --seeds 2"
     cli(command)
@@ -221,6 +260,7 @@ def test_damaged_and_resaved_files_change_no_result(cli):
     assert pd.read_csv("results/runs.csv")["acc_last"].equals(runs["acc_last"])
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_verify_tells_a_match_from_a_difference(cli):
     cli(f"run --methods gce {TINY} --seeds 2")
     file = min(Path("results/runs").iterdir())

@@ -69,11 +69,11 @@ def test_a_list_with_windows_paths_equals_its_folder(photos, caplog):
 
 
 def test_train_and_test_folders_are_plain(tmp_path):
-    for part in ("Train", "test"):
-        picture_folder(tmp_path / part)
+    for seed, part in enumerate(("Train", "test")):
+        picture_folder(tmp_path / part, seed=seed)
     dataset = material(tmp_path).dataset
     assert (len(dataset.train_labels), len(dataset.test_labels)) == (40, 40)
-    with pytest.raises(UsageError, match="is a training image too"):
+    with pytest.raises(UsageError, match="40 training samples that are copies of test"):
         material(tmp_path / "Train", test=tmp_path / "Train")
 
 

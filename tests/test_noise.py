@@ -198,7 +198,7 @@ def test_the_published_crowd_files_have_their_counted_errors():
 
 
 def test_the_noise_command_exports_the_labels_that_runs_see(cli):
-    output = cli("noise --noise pair:0.4 --seed 2 --out labels.csv").output
+    output = cli("noise --noise pair:0.4 --seed 2 --out labels.csv").stdout
     table, digits = pd.read_csv("labels.csv"), load_dataset("digits")
     assert list(table) == ["index", "label", "true_label"]
     assert (table["label"] == noise("pair:0.4", digits).corrupt(digits, 2)).all()

@@ -1,4 +1,4 @@
-"""`run`, `audit`, `train` and `predict` on the user's data, with real workers."""
+"""`run`, `audit`, `train` and `predict` on the user's data."""
 
 import json
 from pathlib import Path
@@ -33,6 +33,7 @@ def table(count, seed=0, wrong=0.25):
     )
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_without_a_clean_test_set_every_table_says_so(cli):
     table(300).drop(columns="truth").to_csv("my, data.csv", index=False)
     result = cli("run --datasets 'my, data.csv' --methods ce,coteaching --epochs 5 --seeds 2")
@@ -47,6 +48,7 @@ def test_without_a_clean_test_set_every_table_says_so(cli):
     assert "1 of 1 runs match exactly" in cli("verify --sample 1").output
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_true_labels_give_detection_and_added_noise_adds(tmp_path):
     data = table(600)
     options = {"methods": "gce", "noise": ["clean", "sym:0.3"], "epochs": 5, "seeds": 1}
@@ -91,7 +93,7 @@ def test_from_an_audit_to_a_corrected_model(cli):
     before = Path("data.csv").read_bytes()
     assert cli("audit data.csv --out a").exit_code == 0
     suspects = pd.read_csv("a/suspects.csv")
-    assert list(suspects) == ["id", "label", "suggested_label", "score", "flagged"]
+    assert list(suspects) == ["id", "label", "suggested_label", "score", "flagged", "fingerprint"]
     assert sorted(suspects["id"]) == list(range(600))
     assert suspects["score"].is_monotonic_decreasing
     assert set(suspects["label"]) == {"-1", "'=SUM(A1)", "<b>ü</b>"}
@@ -123,6 +125,7 @@ def test_from_an_audit_to_a_corrected_model(cli):
     assert "has no sample" in cli("train test.csv --corrections a/suspects.csv --out n").output
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_folder_of_images_from_audit_to_prediction(cli):
     picture_folder(Path("photos"), 60)
     Path("photos/dog/7.png").rename("photos/猫/stray.png")
@@ -132,20 +135,18 @@ def test_a_folder_of_images_from_audit_to_prediction(cli):
     assert Path("a/gallery.html").read_text(encoding="utf-8").count("data:image/jpeg") == 120
     assert cli("train photos --method dat --epochs 10 --out m").exit_code == 0
     assert cli("predict m photos/猫/stray.png").stdout.splitlines()[1].split(",")[1] == "dog"
-    with pytest.raises(UsageError, match="holds table, but training had images"):
+    with pytest.raises(UsageError, match="holds a table, but training had images"):
         dat_bench.predict("m", table(5))
 
 
 @pytest.mark.parametrize("method", sorted(METHODS))
 def test_every_method_can_be_saved(method):
     run = toy_run(method, epochs=1)
-    run.task.modules.eval()
     assert len(_predicting_networks(run)) == len(getattr(run.method, "networks", [0]))
 
 
 def test_a_predictor_that_no_file_could_hold_is_refused():
     run = toy_run()
-    run.task.modules.eval()
     run.method.predictors = lambda: [lambda inputs: -run.method.network(inputs)]
     with pytest.raises(UsageError, match="cannot be saved"):
         _predicting_networks(run)

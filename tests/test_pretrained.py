@@ -12,6 +12,7 @@ from PIL import Image
 
 import dat_bench
 from dat_bench import UsageError
+from dat_bench.conformance.toys import blobs, toy_run
 from dat_bench.inputs.cache import cache_folder
 from dat_bench.training.pretrained import build_pretrained, pretrained
 
@@ -48,11 +49,23 @@ def test_frozen_features_are_computed_once_for_every_command(cli, backbone):
     assert dat_bench.predict("m", "photos").attrs["accuracy"] == 100
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_fine_tuned_model_predicts_as_in_training(tmp_path, backbone):
     train, test = (picture_folder(tmp_path / str(seed), seed=seed) for seed in (0, 1))
     options = {"backbone": backbone, "image_size": 24, "epochs": 3, "method": "ce"}
     trained = dat_bench.train(train, tmp_path / "m", test=test, **options)
     assert dat_bench.predict(tmp_path / "m", test).attrs["accuracy"] == trained.test_acc
+
+
+def test_a_size_that_a_transformer_cannot_take_is_refused(tmp_path):
+    backbone = saved_backbone(tmp_path, "test_vit", 160)
+    with pytest.raises(UsageError, match=r"cannot take images of 8x8.* a multiple of 16"):
+        dat_bench.run(backbone=backbone, image_size=8)
+
+
+def test_scoring_goes_by_the_size_that_the_backbone_sees(backbone):
+    run = toy_run(dataset=blobs(count=300, shape=(8, 8, 3)), backbone=backbone, image_size=256)
+    assert len(next(run.task.samples.chunks())) == 256 // 16
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,15 @@ import pytest
 import torch
 from helpers import make_record
 
-from dat_bench.conformance.toys import blobs
+from dat_bench.conformance.toys import blobs, toy_run
 from dat_bench.data import crowd
 from dat_bench.data.noise import class_conditional, to_others
 from dat_bench.published.protocols import PROTOCOLS
 from dat_bench.published.reproduce import experiment_for, published_table
 from dat_bench.runner.plan import make_plan
 from dat_bench.store.frames import runs_frame
+from dat_bench.training.backbones import BACKBONES
+from dat_bench.training.cookbook import RECIPES
 from dat_bench.training.run import set_up
 
 
@@ -50,6 +52,40 @@ def test_a_changed_protocol_is_not_set_beside_the_paper():
     assert "depart" in table.notes[-1]
 
 
+def test_cifar10n_follows_its_source():
+    grids = {each.methods[0]: each for each in experiment_for("cifar10n").grids}
+    assert {each.precision for each in grids.values()} == {"fp32"}
+    recipes = {name: RECIPES[each.recipe].recipe for name, each in grids.items()}
+    assert [name for name, each in recipes.items() if each.ensemble] == ["coteaching"]
+    layers = [
+        type(each).__name__ for each in BACKBONES[recipes["dividemix"].backbone].build((3, 32, 32))
+    ]
+    assert layers == [
+        "Conv2d",
+        "BatchNorm2d",
+        "ReLU",
+        *["_Block"] * 8,
+        "AdaptiveAvgPool2d",
+        "Flatten",
+    ]
+
+    settings = RECIPES["cifar10n-dividemix"].settings["dividemix"] | {"warmup": 0}
+    run = toy_run("dividemix", settings)
+    steps = [(e.function.args, *(len(b.indices) for b in e.batches)) for e in run.method.steps(0)]
+    assert [each[0] for each in steps] == [(0,), (1,)] * run.task.steps_per_epoch
+    assert {each[1:] for each in steps} == {(32, 32)}
+
+
+def test_an_ensemble_is_scored_once_on_its_mean_logits():
+    run = toy_run("coteaching", ensemble=True, epochs=1)
+    [scores], test = run.epochs(), run.scorer.test
+    first, second = (each(test.inputs(slice(None))) for each in run.method.networks)
+    hits = (first + second).argmax(1) == test.labels
+    assert scores["test_acc"] == pytest.approx(100 * hits.double().mean().item(), abs=1e-3)
+    assert run.is_ensemble()
+
+
+@pytest.mark.usefixtures("no_workers")
 def test_the_command_runs_other_noise_under_the_papers_recipe(cli):
     flags = "--datasets digits --methods jocor --noise asym:0.4 --epochs 2 --seeds 1"
     result = cli(f"reproduce jocor-mnist {flags}")

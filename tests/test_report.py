@@ -7,6 +7,7 @@ from helpers import make_record
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.formats import as_latex, as_markdown
 from dat_bench.report.measures import LAST, VALIDATION
+from dat_bench.report.ranking import rankings
 from dat_bench.report.table import Table
 from dat_bench.report.tables import Scoreboard
 from dat_bench.store.folder import ResultsFolder
@@ -114,7 +115,7 @@ def test_the_oracle_appears_only_on_request(cli):
 def test_a_report_of_failures_alone_has_tables_and_no_figures(cli):
     store(make_record(fields={"status": "failed", "curves": {}, "environment": {}}))
     assert "1 failed" in cli("report").output
-    assert {each.stem for each in Path("reports").iterdir()} == {"tables", "index"}
+    assert {each.stem for each in Path("reports").glob("[!.]*")} == {"tables", "index"}
 
 
 def test_no_results_is_one_clear_line(cli):
@@ -137,3 +138,22 @@ def test_awkward_names_stay_text(cli):
 def test_a_wide_table_is_split_and_never_cut():
     table = Table("t", "h", ["method", *"abcde"], [["ce", *["x" * 17] * 5]], [])
     assert list(table.pages(50)) == [[0, 1, 2], [0, 3, 4], [0, 5]]
+
+
+def test_ranks_count_each_data_set_once_by_its_contents():
+    def together(*changes):
+        records = [
+            make_record(method, noise=f"sym:{rate}", lr=0.1 + at)
+            for at in range(len(changes))
+            for method in ("ce", "gce", "mae")
+            for rate in (0.2, 0.4)
+        ]
+        for at, record in enumerate(records):
+            record.spec.dataset, record.spec.data_fingerprint, size = changes[at // 6]
+            record.spec.recipe["image_size"] = size
+        found = rankings(comparisons_of(runs_frame(records)), LAST)
+        return [each.settings for each in found if each.slug == "all"]
+
+    assert together(("x", "1", 8), ("x", "2", 8)) == [4]
+    assert together(("x", "1", 8), ("y", "1", 8)) == []
+    assert together(("x", "1", 8), ("x", "2", 16)) == []

@@ -74,6 +74,7 @@ def test_run_resume_and_report(cli):
     assert len(list(Path("reports").glob("*.p[nd][gf]"))) == 8
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_diagnostics_join_stored_runs_without_changing_them(cli):
     command = f"run --methods ce {TINY} --val-fraction 0"
     cli(command)

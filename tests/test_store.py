@@ -70,10 +70,10 @@ def test_a_newer_format_is_refused_and_left_alone(folder):
     assert json.loads(file.read_text()) == {"format": 99}
 
 
-def test_someone_elses_runs_csv_is_not_overwritten(tmp_path):
-    (tmp_path / "runs.csv").write_text("mine")
+def test_a_runs_csv_without_its_records_is_not_overwritten(tmp_path):
+    (tmp_path / "runs.csv").write_text("run_id,dataset,noise,rate,all that is left\n")
     with pytest.raises(UsageError, match="overwritten"):
-        ResultsFolder(tmp_path).create()
+        ResultsFolder(tmp_path).check_tables([], tuning=False)
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):

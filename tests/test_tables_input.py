@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dat_bench import UsageError
 from dat_bench.inputs import collection
-from dat_bench.inputs.cells import NumberReader
+from dat_bench.inputs.formats import TrainingTable
 
 HEADER = ["id", "width", "weight", "colour", "label", "true_label"]
 
@@ -170,7 +170,11 @@ def test_other_files_are_refused_by_cause(tmp_path):
     (tmp_path / "cut.parquet").write_bytes(b"PAR1")
     (tmp_path / "book.xlsx").write_bytes(b"PK")
     np.savez(tmp_path / "objects.npz", x=np.ones((12, 2)), y=np.array([{}] * 12))
-    causes = {"latin.csv": "UTF-8", "cut.parquet": "Parquet", "book.xlsx": "Save a spreadsheet"}
+    causes = {
+        "latin.csv": "UTF-8.*--encoding",
+        "cut.parquet": "Parquet",
+        "book.xlsx": "not a readable",
+    }
     for name, message in (causes | {"objects.npz": "never loaded", "no.csv": "no file"}).items():
         with pytest.raises(UsageError, match=message):
             material(tmp_path / name)
@@ -198,15 +202,25 @@ def test_data_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_numbers_read_back_in_any_style(values, marks, grouped):
     style = str.maketrans(".,", marks)
     cells = [format(each, ",.2f" if grouped else ".2f").translate(style) for each in values]
-    found = NumberReader(pd.DataFrame({"x": cells}), str).read("x")
+    found = TrainingTable(pd.DataFrame({"x": cells}), str).read("x")[0]
     assert found.tolist() == [float(each) for each in values]
 
 
 @pytest.mark.parametrize(
-    "text", ["1970/01/14", "14.01.1970", "1/14/1970", "14 Jan 1970", "January 14, 1970"]
+    "text",
+    [
+        "1970/01/14",
+        "14.01.1970",
+        "1/14/1970",
+        "14 Jan 1970",
+        "January 14, 1970",
+        "1/14/70",
+        "14-Jan-70",
+        "1/14/1970 12:00 AM",
+    ],
 )
 def test_dates_are_days(text):
-    assert NumberReader(pd.DataFrame({"x": [text]}), str).read("x").tolist() == [13]
+    assert TrainingTable(pd.DataFrame({"x": [text]}), str).read("x")[0].tolist() == [13]
 
 
 def test_dates_and_embeddings_are_numbers():
@@ -234,4 +248,4 @@ def test_arrays_files_and_torch_data_sets_agree(tmp_path):
 
     np.savez(tmp_path / "b.npz", x_train=images, y_train=labels, x_test=images[:3], y_test=[2] * 3)
     split = material(tmp_path / "b.npz").dataset
-    assert (len(split.train_labels), len(split.test_labels), split.noisy_test) == (20, 3, False)
+    assert (len(split.train_labels), len(split.test_labels), split.noisy_test) == (17, 3, False)

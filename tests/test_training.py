@@ -199,7 +199,7 @@ def test_every_default_optimiser_was_a_candidate_in_its_choice():
 
 def test_an_audit_trains_with_plain_adam_unless_told_otherwise():
     def optimiser(**options):
-        recipe = plan_single("digits", "ce", 0, options, brief=True).job.spec.recipe
+        recipe = plan_single("digits", "ce", 0, options, quiet=True, is_audit=True).job.spec.recipe
         return recipe.optimizer, recipe.lr
 
     assert optimiser(recipe="mnist") == ("adam", 1e-3)

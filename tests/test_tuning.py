@@ -121,6 +121,7 @@ def test_scrambled_test_labels_change_no_choice(tmp_path):
     assert best[0] > best[1] + 30
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_from_trials_to_tuned_runs_and_their_report(cli):
     flags = "--noise sym:0.4 --epochs 2 --jobs 1 --methods ce,gce"
     result = cli(f"tune {flags} --trials 3 --seeds 1")

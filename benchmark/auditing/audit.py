@@ -55,7 +55,7 @@ def audit(
     truth = _against_truth(single, opinions, verdicts)
     remarks = _remarks(single, opinions, verdicts, truth)
     if files:
-        suspects_file, transition_file, summary_file, gallery_file = outputs
+        summary_file, suspects_file, transition_file, gallery_file = outputs
         suspects_file.write_table(suspects.columns, suspects.itertuples(index=False, name=None))
         transition_file.write_table(["true class", *classes], transition.itertuples(name=None))
         summary = {
@@ -80,9 +80,9 @@ def _outputs(folder: Path) -> list[Output]:
     untouched = suspects.is_file() and summary.is_file()
     untouched = untouched and checksum(suspects).encode() in summary.read_bytes()
     return [
+        Output(summary, rb'\{\s+"noise_rate".*"suspects_sha256"'),
         Output(suspects, b"id," if untouched else None),
         Output(folder / "transition.csv", b"true class," if untouched else None),
-        Output(summary, rb'\{\s+"noise_rate".*"suspects_sha256"'),
         Output(folder / "gallery.html", b"<!doctype html>" if untouched else None),
     ]
 

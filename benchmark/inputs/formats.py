@@ -26,6 +26,8 @@ class Format(BaseModel, frozen=True):
     # Each is None where the training table did not show it.
     mark: Mark | None = None
     first: dates.Order | None = None
+    # Between a date's parts. Dates with another come from another locale, and perhaps order.
+    between: str = ""
     # Every number is whole, and none is written with decimals.
     whole: bool = False
     percent: bool = False
@@ -151,4 +153,5 @@ class TrainingTable(Table):
             return read[first], Format(kind="date")
         if read[second].count() == read[first].count():
             raise self.fault(name, differ, TWO_ORDERS)
-        return read[first], Format(kind="date", first=first)
+        between = text[differ].iloc[0].lstrip("0123456789")[0]
+        return read[first], Format(kind="date", first=first, between=between)

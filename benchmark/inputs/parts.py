@@ -32,14 +32,14 @@ def folder_parts(folder: Path) -> FolderParts | None:
     # A class may be called "train" too. It has other classes beside it, and no test part.
     if _named("train", folders) and (_named("test|val", folders) or not folders[1:]):
         return _parts(folder, folders)
+    if _holds_only_folders(folder, 1) and not folders[1:] and _holds_only_folders(folders[0], 2):
+        return FolderParts(folders[0])  # Archives often unpack into a folder of their own.
     for part in _named("train|test|val", folders):
         if _holds_only_folders(part, 2):
             raise UsageError(
                 f"{part} looks like a part of a data set, but {folder} has no training and test "
                 "part that plainly go together. Name the folder that holds the class folders."
             )
-    if _holds_only_folders(folder, 1) and not folders[1:] and _holds_only_folders(folders[0], 2):
-        return FolderParts(folders[0])  # Archives often unpack into a folder of their own.
     return None
 
 

@@ -106,8 +106,10 @@ class LaterTable(Table):
             raise self.fault(name, bad, "is not a date, as in training")
         numeric = text.str.match(r"\d+\W\d").to_numpy(bool)
         orders = {e for e in read if (numeric & known[e] & ~(known["day"] & known["month"])).any()}
-        orders |= {form.first} if form.first else set()
-        if len(orders) != 1 and (doubtful := (read["day"] - read["month"]).abs() > 0).any():
+        doubtful = (read["day"] - read["month"]).abs() > 0
+        if form.first and text[doubtful].str.contains(form.between, regex=False).any():
+            orders.add(form.first)
+        if len(orders) != 1 and doubtful.any():
             raise self.fault(name, doubtful, TWO_ORDERS)
         first = min(orders or read)
         return read[first].fillna(read["day"]).fillna(read["month"])

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from dat_bench.inputs.collection import Collection, some
@@ -22,6 +23,12 @@ class Summary:
             print("\n  ".join([self.heading, *self.facts, *lines]), file=sys.stderr)
         for line in lines * quiet:
             log.warning("%s %s", self.heading, line)
+
+
+def show_summaries(summaries: Iterable[Summary], quiet: bool) -> None:
+    """Each once, however many recipes use its data."""
+    for each in {repr(each): each for each in summaries}.values():
+        each.show(quiet)
 
 
 def heading(name: str, samples: int, classes: tuple[str, ...] | int) -> str:

@@ -37,9 +37,7 @@ def read_workbook(path: Path, known: Sequence[str], most_bytes: int) -> pd.DataF
         raise UsageError(f"{path} is empty.")
     texts = {number: [*map(_text, row)] for number, row in rows.items()}
     start = first_row(dict(islice(texts.items(), SAMPLED_ROWS)), known)
-    cells = (
-        pd.DataFrame([*texts.values()], [*texts], dtype="string[pyarrow]").fillna("").loc[start:]
-    )
+    cells = pd.DataFrame([*texts.values()], [*texts], dtype="string[pyarrow]").loc[start:]
     frame = with_header(cells, path, known, len(cells.columns))
     # A number that was stored as one has no decimal mark to doubt.
     typed = pd.DataFrame([*rows.values()], [*rows], dtype=object).loc[frame.index]
@@ -77,7 +75,7 @@ def _filled_rows(path: Path, sheet: Any) -> dict[int, tuple[Any, ...]]:
         if filled := [at for at, each in enumerate(row) if each is not None and str(each).strip()]:
             rows[number], widest = row[: filled[-1] + 1], max(widest, filled[-1] + 1)
             check_count(str(path), len(rows), widest)
-    return rows
+    return {number: (*row, *[None] * (widest - len(row))) for number, row in rows.items()}
 
 
 def _text(value: Any) -> str:

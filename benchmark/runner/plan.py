@@ -14,6 +14,7 @@ from dat_bench.data.sources import data_folder, load_dataset
 from dat_bench.data.splits import split_sizes
 from dat_bench.errors import UsageError
 from dat_bench.inputs.origins import Origin
+from dat_bench.inputs.summary import show_summaries
 from dat_bench.methods import Method
 from dat_bench.plugins import load_plugins
 from dat_bench.runner.contests import Contest, contests_of
@@ -76,22 +77,20 @@ def make_plan(
     folder = ResultsFolder(resources.out)
 
     made: dict[object, Material] = {}
-    materials: dict[str, Material] = {}
-    origins, tuner = {}, Tuner(folder)
+    materials, origins, tuner = {}, {}, Tuner(folder)
     jobs: dict[str, Job] = {}
     for contest in contests:
         recipe = contest.recipe
         view = (id(contest.origin), recipe.extractor, recipe.frozen, recipe.image_size)
         if view not in made:
             made[view] = material_of(contest.origin, recipe, experiment.hold_out)
-            if made[view].summary not in [each.summary for each in materials.values()]:
-                made[view].summary.show(quiet)
         fingerprint = made[view].dataset.fingerprint
         materials[fingerprint], origins[fingerprint] = made[view], contest.origin
         for job in _jobs(experiment, contest, made[view].dataset, machine, tuner):
             asked = jobs.get(job.spec.run_id, job).diagnostics
             jobs[job.spec.run_id] = replace(job, diagnostics=job.diagnostics | asked)
 
+    show_summaries((each.summary for each in made.values()), quiet)
     grid = list(jobs.values())
     ours = shard_of(grid, *resources.shard) if resources.shard else grid
     pending = [job for job in ours if not job.is_answered_by(folder.get(job.spec.run_id))]

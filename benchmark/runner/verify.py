@@ -13,6 +13,7 @@ from dat_bench.data.noise_types import parse_noise
 from dat_bench.data.sources import data_folder
 from dat_bench.errors import UsageError, as_reason, explained, match_name
 from dat_bench.inputs.options import words
+from dat_bench.inputs.summary import show_summaries
 from dat_bench.methods import METHODS
 from dat_bench.naming import noise_name
 from dat_bench.plugins import load_plugins
@@ -73,8 +74,7 @@ def verify(
         else:
             jobs[job.spec.run_id] = job
             stored.setdefault(job.spec.run_id, []).append(record)
-    for material in materials.values():
-        material.summary.show(quiet)
+    show_summaries((each.summary for each in materials.values()), quiet)
     slots = machine.slots({job.spec.recipe.network for job in jobs.values()}, None)
     by_fingerprint = {each.dataset.fingerprint: each for each in materials.values()}
     with LocalPool(machine, slots, by_fingerprint) as pool, Display([*jobs.values()], quiet) as ui:

@@ -12,3 +12,7 @@ def noise_name(kind: str, rate: float, separator: str = " ") -> str:
 
 def as_duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

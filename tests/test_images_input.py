@@ -73,7 +73,7 @@ def test_train_and_test_folders_are_plain(tmp_path):
         picture_folder(tmp_path / part, seed=seed)
     dataset = material(tmp_path).dataset
     assert (len(dataset.train_labels), len(dataset.test_labels)) == (40, 40)
-    with pytest.raises(UsageError, match="40 training samples that are copies of test"):
+    with pytest.raises(UsageError, match="40 training samples with a copy in the test"):
         material(tmp_path / "Train", test=tmp_path / "Train")
 
 

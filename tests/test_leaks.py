@@ -42,6 +42,13 @@ def test_a_split_parts_no_group_and_loses_no_sample(groups, folds, seed):
     assert sum(len({*groups[each]}) for each in parts) == len({*groups})
 
 
+def test_a_group_that_would_swamp_a_held_out_part_stays_in_training():
+    groups = np.maximum(np.arange(100), 39)
+    for seed in range(30):
+        held, _ = split_by_group(np.random.default_rng(seed).permutation(100), [20], groups)
+        assert (len(held), held.min() > 39) == (20, True)
+
+
 def test_groups_of_one_are_split_as_if_there_were_none():
     order = np.random.default_rng(0).permutation(50)
     for at in (3, [7], [0], [50]):
@@ -81,7 +88,7 @@ def test_copies_of_test_samples_are_left_out_and_counted(tmp_path, caplog):
     test.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
     dataset = material(train, test=tmp_path / "t.csv").dataset
     assert (len(dataset.train_labels), len(dataset.test_labels)) == (170, 50)
-    assert "30 training samples that are copies of test samples" in caplog.text
+    assert "30 training samples with a copy in the test set" in caplog.text
 
     inputs, labels = train.iloc[:, :-1].to_numpy(), np.arange(200) % 2
     assert (
@@ -156,6 +163,7 @@ def test_a_column_that_gives_the_label_away_is_no_feature(name):
 
 def test_nor_is_one_that_gives_the_true_label_away_or_counts_rows_that_were_thinned():
     data = random_table(600, 2).assign(true_label=["a", "b"] * 300, was=[1, 2] * 300)
+    assert features_of(data.assign(photo=range(0, 6000, 10))) == ["f0", "f1"]
     assert features_of(data.assign(serial=range(600)).drop([5, 77])) == ["f0", "f1"]
 
 

@@ -350,4 +350,4 @@ def test_every_command_first_says_what_it_understood(cli, no_workers):
     frame.assign(site="east").to_csv("new.csv", index=False)
     told = cli("predict m new.csv").stderr
     assert told.startswith("new.csv: 60 samples, for the classes a, b.\n  Labels: column 'label'.")
-    assert "60 values of site that are new" in told
+    assert "60 values of site (new" in told

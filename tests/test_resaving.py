@@ -207,7 +207,7 @@ def test_corrections_follow_their_rows(audited, caplog):
     edited = data.drop(10)
     edited.loc[20, "label"] = "lów"
     assert corrected_incomes(edited) == set(data["income"][30:70:10])
-    assert "1 corrections whose samples are gone" in caplog.text
+    assert "1 correction (the sample is gone" in caplog.text
     with pytest.raises(UsageError, match="6 of the 6 flagged are missing"):
         corrected_incomes(data.assign(rate=data["rate"] + 1))
 

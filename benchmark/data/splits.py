@@ -43,10 +43,13 @@ def split_by_group(
     # A group goes where its lowest row stands. Its earliest member would put large groups first.
     by_row = np.argsort(order)
     _, lowest, members = np.unique(groups[order[by_row]], return_index=True, return_inverse=True)
-    place = by_row[lowest][members]
+    sizes = np.array([len(each) for each in parts])
+    # One that would by itself overfill a held-out part goes last.
+    too_large = np.bincount(members) > sizes[sizes > 0].min()
+    place = (by_row[lowest] + len(order) * too_large)[members]
     by_place = np.argsort(place, kind="stable")
     gaps = np.flatnonzero(np.diff(place[by_place], prepend=-1, append=-1))
-    sizes, cuts, last = np.array([len(each) for each in parts]), [], 0
+    cuts, last = [], 0
     if (needed := np.count_nonzero(sizes)) > len(lowest):
         raise UsageError(f"{len(lowest)} groups of samples cannot be split into {needed} parts.")
     for number, wanted in enumerate(sizes.cumsum()[:-1]):

@@ -34,7 +34,7 @@ def _of_rows(samples: Collection) -> Hashes:
         except UsageError:  # A column that is no feature need not be regular.
             read = None
         values = pd.Series(read[0] if read else categories(frame[name]))
-        if not (read and barred_by_values(values)):  # A row counter may be numbered anew.
+        if not (read and barred_by_values(values, name)):  # A row counter may be numbered anew.
             salt = pd.util.hash_array(np.array([plain_name(name)], object))
             found += pd.util.hash_array(column_hashes(values) ^ salt)
     return found

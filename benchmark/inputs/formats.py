@@ -61,8 +61,10 @@ class Table:
 
     def plain(self, name: str) -> "pd.Series[float] | None":
         """The quick way, for numbers as programs write them."""
+        text = self.frame[name].astype("string[pyarrow]")
         try:
-            return self.finite(name, floats(self.frame[name].astype("string[pyarrow]")))
+            floats(text.head(SAMPLED_ROWS))  # To fail on a whole column is slow.
+            return self.finite(name, floats(text))
         except pa.ArrowInvalid:
             return None
 
@@ -112,7 +114,9 @@ class TrainingTable(Table):
     def _parse(self, name: str) -> Column | None:
         column = self.frame[name]
         top = tidy(column.head(SAMPLED_ROWS))
-        if (top != "").any() and not top.str.contains(r"\d|inf").any():
+        top = top[top != ""]
+        dated = top.str.fullmatch(dates.DATE)
+        if len(top) and not (dated.any() or any(each.any() for each in fits(bare(top)).values())):
             return None
         if self._mark != "," and (numbers := self.plain(name)) is not None:
             return numbers, Format(
@@ -120,7 +124,7 @@ class TrainingTable(Table):
             )
         tidied = tidy(column)
         filled = (tidied != "").to_numpy(bool)
-        if top[top != ""].str.fullmatch(dates.DATE).all() and filled.any():
+        if dated.all() and filled.any():
             undated = filled & ~tidied.str.fullmatch(dates.DATE).to_numpy(bool)
             if undated.sum() <= filled.sum() / 5:
                 return self._dates(name, tidied, filled)

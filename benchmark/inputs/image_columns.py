@@ -12,7 +12,7 @@ from dat_bench.inputs.collection import as_text
 from dat_bench.inputs.image_files import is_image, locate, search
 
 _PATH = "(image|img|file)?(path|file|name)|image|img"
-_FILE = (
+FILE_COLUMN = (
     "(image|img|photo|picture|pic|scan|file)s?(path|file|name|filename|id|no|nr|num|number)?"
     "|path|fname"
 )
@@ -66,12 +66,13 @@ def images_by_name(
     """A column that names image files without their suffix, and those files."""
     alone = len(frame.columns) == 1
     for column in frame.columns:
-        named = bool(re.fullmatch(_FILE, plain_name(column)))
+        named = bool(re.fullmatch(FILE_COLUMN, plain_name(column)))
         if not (named or alone):
             continue
         given = as_text(frame[column])
         top = given.head(10 * _SAMPLED)
-        if 4 * top.nunique() <= len(top) or top.str.fullmatch(r"-?\d*[.,]\d+").any():
+        repeats = 4 * top.nunique() <= len(top) if named else top.nunique() < 0.9 * len(top)
+        if repeats or top.str.fullmatch(r"-?\d*[.,]\d+").any():
             continue
         if table and (files := search(given.tolist(), table, where)):
             return column, files

@@ -29,9 +29,12 @@ from dat_bench.inputs.separation import (
 )
 from dat_bench.inputs.sheets import uncompressed_name
 from dat_bench.inputs.summary import Summary, column_facts, heading
+from dat_bench.naming import counted
 
 # A file with one of these names is called after its folder.
 _BLAND = {"train", "data", "labels", "dataset", "images", "annotations", "metadata"}
+# A class this small may be a slip of the hand.
+_FEW_SAMPLES = 3
 
 
 class Own:
@@ -163,6 +166,9 @@ class Own:
     def _summary(self, preprocessing: Preprocessing, separation: Separation) -> Summary:
         train, test, corrections = self.train, self.test, self._corrected
         facts = [*column_facts(train), preprocessing.describe(), *separation.facts]
+        sizes = np.bincount(self._labels, minlength=len(self.classes.names))
+        if tiny := [repr(self.classes.names[at]) for at in np.flatnonzero(sizes < _FEW_SAMPLES)]:
+            facts.append(f"Classes with fewer than {_FEW_SAMPLES} samples: {some(tiny)}.")
         left_out = [*train.left_out, *separation.left_out]
         if train.kind == "table":
             left_out += self._selection.notes()
@@ -174,9 +180,11 @@ class Own:
             if train.groups is not None and test.groups is None:
                 facts[-1] += " It names no groups, so these may overlap with training's."
         if corrections.applied:
-            facts.append(f"Corrections change {corrections.applied:,} labels.")
+            facts.append(f"Corrections change {counted(corrections.applied, 'label')}.")
         if corrections.gone:
-            left_out.append(f"{corrections.gone:,} corrections whose samples are gone or changed")
+            left_out.append(
+                f"{counted(corrections.gone, 'correction')} (the sample is gone or changed)"
+            )
         return Summary(heading(train.name, len(train), self.classes.names), facts, left_out)
 
 

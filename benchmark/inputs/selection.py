@@ -12,11 +12,9 @@ from dat_bench.errors import UsageError, plain_name
 from dat_bench.inputs.collection import Collection, some
 from dat_bench.inputs.features import categories
 from dat_bench.inputs.formats import Format, TrainingTable
+from dat_bench.inputs.image_columns import FILE_COLUMN
 
-_ID_NAME = (
-    r"|unnamed:\d+|index|idx|key|no|nr|row(num|number|no)?|(sample|row|record|user)?u?u?id"
-    r"|(image|img|file)(name|path|no|nr|num|number)"
-)
+_ID_NAME = r"|unnamed:\d+|index|idx|key|no|nr|row(num|number|no)?|(sample|row|record|user)?u?u?id"
 _ID_WORD = r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$"
 _FEWEST_ROWS = 20
 # A row counter may have lost this share of its rows.
@@ -61,7 +59,7 @@ def select_columns(samples: Collection) -> Selection:
         if reason is None:
             numbers, form = table.read(name) or (categories(samples.table[name]), None)
             column = pd.Series(numbers).reset_index(drop=True)
-            if kept or (reason := barred_by_values(column)) is None:
+            if kept or (reason := barred_by_values(column, name)) is None:
                 values[name], formats[name] = column, form
                 continue
         left_out.setdefault(reason, []).append(name or "an unnamed column")
@@ -75,15 +73,17 @@ def barred_by_name(column: str) -> str | None:
     return "named like a label" if is_a_label else None
 
 
-def barred_by_values(values: "pd.Series[Any]") -> str | None:
+def barred_by_values(values: "pd.Series[Any]", name: str) -> str | None:
     if len(values) < _FEWEST_ROWS:
         return None
     if not pd.api.types.is_float_dtype(values):
         distinct = values.nunique()
         unrepeated = distinct >= _FEWEST_ROWS and 2 * distinct > (values != "").sum()
         return "ids or free text" if unrepeated else None
-    # In a file that is sorted by class, a row counter gives the label away.
+    # In a file that is sorted by class, a file's or a row's number gives the label away.
     numbers = values.to_numpy()
+    if re.fullmatch(FILE_COLUMN, plain_name(name)) and 2 * values.nunique() > len(values):
+        return "file numbers" if (numbers % 1 == 0).all() else None
     dense = len(numbers) - 1 <= np.ptp(numbers) < len(numbers) / (1 - _MOST_SKIPPED)
     return "a row counter" if dense and (numbers % 1 == 0).all() and values.is_unique else None
 

@@ -12,6 +12,7 @@ from dat_bench.errors import UsageError
 from dat_bench.inputs.cache import Inputs
 from dat_bench.inputs.cells import meanings, tidy
 from dat_bench.inputs.copies import also_in_test, linked, table_copies
+from dat_bench.naming import counted
 
 Values = pd.DataFrame | Inputs
 HELD_OUT = 0.2
@@ -46,18 +47,18 @@ def group_numbers(columns: "list[pd.Series[str]]") -> Integers:
 def separate(name: str, count: int, copies: Integers, groups: Integers | None) -> Separation:
     """The numberings are of the `count` training samples, and then of any test samples."""
     facts, left_out, kept = [], [], np.ones(count, bool)
-    numberings = {"copies of test samples": copies, "in the groups of test samples": groups}
+    numberings = {"with a copy in the test set": copies, "whose group is in the test set": groups}
     for what, numbering in numberings.items():
         if numbering is not None and (shared := also_in_test(numbering, count) & kept).any():
-            left_out.append(f"{shared.sum():,} training samples that are {what}")
+            left_out.append(f"{counted(shared.sum(), 'training sample')} {what}")
             kept &= ~shared
     if not kept.any():
         raise UsageError(
-            f"Nothing of {name} is left to train on: there are {' and '.join(left_out)}."
+            f"Nothing of {name} is left to train on, after leaving out {' and '.join(left_out)}."
         )
     if repeats := count - len(pd.unique(copies[:count])):
         facts.append(
-            f"{repeats:,} samples are copies of others. Copies stay together in every split."
+            f"Copies: {counted(repeats, 'sample')}. Every split keeps each with its original."
         )
     together = linked([each[:count] for each in numberings.values() if each is not None])
     if together is not None and (distinct := len(pd.unique(together[kept]))) < FEWEST_GROUPS:

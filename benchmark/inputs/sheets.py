@@ -132,5 +132,7 @@ def _read_json_lines(path: Path, content: bytes) -> pd.DataFrame:
             if not isinstance(records[number], dict):
                 raise UsageError(f"{path}, row {number}: it is not one JSON object.")
             check_count(str(path), len(records), len(records[number]))
+    if not records:
+        raise UsageError(f"{path} is empty.")
     check_count(str(path), len(records), len(set().union(*records.values())))
     return pd.DataFrame(list(records.values()), list(records))

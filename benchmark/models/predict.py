@@ -21,6 +21,7 @@ from dat_bench.inputs.options import words
 from dat_bench.inputs.summary import Summary, column_facts
 from dat_bench.models.file import Description, read_model
 from dat_bench.models.model import Model
+from dat_bench.naming import counted
 from dat_bench.plugins import load_plugins
 from dat_bench.runner.devices import find_machine
 from dat_bench.store.outputs import Output
@@ -110,11 +111,7 @@ def _summary(about: Description, samples: Collection, values: Any) -> Summary:
     for each in (each for each in features if each.levels is not None):
         column = values[each.column]
         if (new := (level_codes(each.levels or (), column) < 0) & (column != "")).any():
-            example = column[new].iloc[0]
-            left_out.append(
-                f"{new.sum():,} values of {each.column} that are new, as {example!r} is"
-            )
-    heading = (
-        f"{samples.name}: {len(samples):,} samples, for the classes {some(about.classes, 12)}."
-    )
+            count, example = counted(new.sum(), "value"), column[new].iloc[0]
+            left_out.append(f"{count} of {each.column} (new, such as {example!r})")
+    heading = f"{samples.name}: {counted(len(samples), 'sample')}, for the classes {some(about.classes, 12)}."
     return Summary(heading, [*column_facts(samples), about.preprocessing.describe()], left_out)

@@ -52,7 +52,9 @@ def show(name, wrong, scores, flagged, seconds):
 
 
 for data, options in CASES:
-    single = plan_single(data, "ce", 0, options | {"val_fraction": 0, "jobs": 1}, brief=True)
+    single = plan_single(
+        data, "ce", 0, options | {"val_fraction": 0, "jobs": 1}, quiet=True, is_audit=True
+    )
     opinions = cross_validate(single, quiet=True)
     labels, verdicts = opinions.labels, judge(opinions.probabilities, opinions.labels)
     wrong = labels != single.material.dataset.truth

@@ -33,7 +33,7 @@ class Explodes(METHODS["ce"]):
 @register("dies")
 class Dies(METHODS["ce"]):
     def setup(self):
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 @register("fine")
 class Fine(METHODS["ce"]):

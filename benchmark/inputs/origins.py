@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from dat_bench.data.dataset import Dataset
@@ -94,7 +95,11 @@ class Named:
         if found.rows is not None:
             names = ("train_inputs", "train_labels", "true_labels", "groups")
             present = {each: getattr(dataset, each) for each in names}
-            kept = {name: each[found.rows] for name, each in present.items() if each is not None}
+            kept = {
+                name: np.asarray(each)[found.rows]
+                for name, each in present.items()
+                if each is not None
+            }
             dataset = replace(dataset, **kept)
         return dataset, replace(summary, facts=facts + found.facts, left_out=found.left_out)
 

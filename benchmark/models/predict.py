@@ -113,5 +113,6 @@ def _summary(about: Description, samples: Collection, values: Any) -> Summary:
         if (new := (level_codes(each.levels or (), column) < 0) & (column != "")).any():
             count, example = counted(new.sum(), "value"), column[new].iloc[0]
             left_out.append(f"{count} of {each.column} (new, such as {example!r})")
-    heading = f"{samples.name}: {counted(len(samples), 'sample')}, for the classes {some(about.classes, 12)}."
+    count, classes = counted(len(samples), "sample"), some(about.classes, 12)
+    heading = f"{samples.name}: {count}, for the classes {classes}."
     return Summary(heading, [*column_facts(samples), about.preprocessing.describe()], left_out)

@@ -72,7 +72,8 @@ PROTOCOLS = {
         recipes={each: f"cifar10n-{each}" for each in _CIFAR10N if each != "ce"},
         precision="fp32",
         departures=(
-            "inputs are normalised by measured statistics; Co-teaching's ramp is an epoch ahead "
+            "inputs are normalised by measured statistics, and TF32 is off; "
+            "Co-teaching's ramp is an epoch ahead "
             "and its loss is divided once; ELR+ ramps its averaging by epoch and is scored half as "
             "often; DivideMix passes its views together and does not clamp the logits of its "
             "penalty; SOP+ has our strong view, not AutoAugment"

@@ -8,7 +8,8 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +25,7 @@ MOST_BYTES = 4 * 10**9
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".pq")
 _BYTES_AT_ONCE = 2**24
+_RECORDS_AT_ONCE = 20_000
 
 
 @contextmanager
@@ -122,17 +124,20 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_json_lines(path: Path, content: bytes) -> pd.DataFrame:
     """pandas' own reader would turn text such as "007" into numbers, and names no line."""
-    records = {}
-    for number, line in enumerate(io.BytesIO(content), 1):
-        if line.strip():
-            try:
-                records[number] = json.loads(line)
-            except (ValueError, RecursionError):
-                records[number] = None
-            if not isinstance(records[number], dict):
-                raise UsageError(f"{path}, row {number}: it is not one JSON object.")
-            check_count(str(path), len(records), len(records[number]))
-    if not records:
+    lines = (each for each in enumerate(io.BytesIO(content), 1) if each[1].strip())
+    pieces: list[pd.DataFrame] = []
+    names: set[str] = set()
+    while records := {at: _record(path, at, line) for at, line in islice(lines, _RECORDS_AT_ONCE)}:
+        names = names.union(*records.values())
+        check_count(str(path), sum(map(len, pieces)) + len(records), len(names))
+        pieces.append(pd.DataFrame([*records.values()], [*records]))
+    if not pieces:
         raise UsageError(f"{path} is empty.")
-    check_count(str(path), len(records), len(set().union(*records.values())))
-    return pd.DataFrame(list(records.values()), list(records))
+    return pd.concat(pieces)
+
+
+def _record(path: Path, number: int, line: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(line), dict):
+            return found
+    raise UsageError(f"{path}, row {number}: it is not one JSON object.")

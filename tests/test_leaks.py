@@ -56,7 +56,7 @@ def test_groups_of_one_are_split_as_if_there_were_none():
         assert [each.tolist() for each in found] == [each.tolist() for each in expected]
 
 
-@pytest.mark.parametrize("width", [2, 20])
+@pytest.mark.parametrize("width", [1, 2, 20])
 def test_copies_stay_together_in_every_split_and_fold(width):
     thrice = pd.concat([random_table(width=width)] * 3).assign(id=range(600))
     thrice.iloc[:50, width] = "a"  # Copies may disagree about their label.
@@ -140,7 +140,7 @@ GIVE_IT_AWAY = {
     "its name": {"kind": NAMES[CLASS]},
     "its code": {"code": CLASS * 10.5},
     "with gaps": {"kind": np.where(RNG.random(600) < 0.2, "", NAMES[CLASS])},
-    "with a few edits": {"kind": NAMES[np.where(np.arange(600) < 3, 0, CLASS)]},
+    "with a few edits": {"kind": NAMES[np.where(np.arange(600) < 18, 0, CLASS)]},
     "a finer class": {"breed": [f"{each}x{RNG.integers(9)}" for each in CLASS]},
     "a finer code": {"breed": CLASS + 3 * RNG.integers(30, size=600)},
     "one-hot": {name: (at == CLASS) * 1 for at, name in enumerate(NAMES)},
@@ -148,7 +148,7 @@ GIVE_IT_AWAY = {
 ONLY_PREDICT_IT = {
     "a measurement": {"mass": (8 * CLASS + RNG.normal(size=600)).round(1)},
     "a whole measurement": {"age": 20 * CLASS + RNG.integers(20, size=600)},
-    "a strong hint": {"kind": NAMES[np.where(RNG.random(600) < 0.05, 0, CLASS)]},
+    "a strong hint": {"kind": NAMES[np.where(RNG.random(600) < 0.1, 0, CLASS)]},
     "a mark of one class": {"fins": CLASS == 2},
 }
 
@@ -159,6 +159,11 @@ def test_a_column_that_gives_the_label_away_is_no_feature(name):
     data = random_table(600, 2).assign(label=CLASS, **columns)
     assert features_of(data) == ["f0", "f1", *[*columns] * (name in ONLY_PREDICT_IT)]
     assert features_of(data, keep_columns=[*columns]) == ["f0", "f1", *columns]
+
+
+def test_nor_is_one_that_is_filled_in_for_one_class_alone():
+    data = random_table(600, 2)
+    assert features_of(data.assign(left=data["f0"].where(data["label"] == "a"))) == ["f0", "f1"]
 
 
 def test_nor_is_one_that_gives_the_true_label_away_or_counts_rows_that_were_thinned():

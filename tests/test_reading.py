@@ -44,6 +44,7 @@ def classes_of(data, **options):
         ("seg_train/seg_train", "seg_test/seg_test", "seg_pred"),
         ("train", "test", "unlabelled"),
         ("train_set", "Validation"),
+        ("train2017", "val2017"),
         ("archive/train", "archive/valid"),
     ],
 )
@@ -58,10 +59,11 @@ def test_part_folders_are_no_classes(parts):
 def test_a_class_may_be_called_train_but_a_lone_part_is_refused():
     picture_folder(Path("a")).joinpath("dog").rename("a/train")
     assert classes_of("a") == ("train", "猫")
-    for part in ("train", "more"):
-        picture_folder(Path("b", part))
-    with pytest.raises(UsageError, match="looks like a part of a data set"):
-        material("b")
+    for folder, parts in {"b": ("train", "more"), "c": ("fold1", "fold2")}.items():
+        for part in parts:
+            picture_folder(Path(folder, part), 2)
+        with pytest.raises(UsageError, match="looks like a part of a data set"):
+            material(folder)
 
 
 @pytest.mark.parametrize("labels", [None, "", -1])
@@ -178,6 +180,15 @@ def test_a_table_with_no_header_loses_no_row(separator):
     assert material("t.txt", label_column="column 3").summary.heading.startswith(
         "t.txt: 60 samples"
     )
+
+
+def test_a_title_is_told_from_a_first_row_with_gaps():
+    frame = table(["a", "b"], age=range(60))
+    assert len(read_sheet(Path(saved(",,a\n" + frame.to_csv(index=False, header=False))))) == 61
+    sheet = read_sheet(Path(saved("# Animals\n# Monday, at noon\n" + frame.to_csv(index=False))))
+    assert (list(sheet), len(sheet)) == (list(frame), 60)
+    frame.to_excel("t.xlsx", index=False, header=False, startrow=3, startcol=2)
+    assert classes_of("t.xlsx", label_column=3) == ("a", "b")
 
 
 def test_a_header_may_be_numbers_and_may_be_repeated():

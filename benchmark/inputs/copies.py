@@ -41,7 +41,9 @@ def table_copies(tables: Sequence[pd.DataFrame]) -> Integers:
         hashes = hashes * np.uint64(1_000_003) + column
     rows, distinct = pd.factorize(hashes)
     sizes = np.bincount(rows)[rows]
-    if not len(repeated := np.flatnonzero(sizes > 1)):
+    repeated = np.flatnonzero(sizes > 1)
+    # Chance does not repeat a whole table, though a designed experiment may, many times.
+    if not len(repeated) or (len(distinct) >= _FEW_DISTINCT and 1 < np.gcd.reduce(sizes) <= 5):
         return rows
     sizes = sizes[repeated]
     expected = np.log(count - sizes + 1)

@@ -50,8 +50,8 @@ def read_delimited(path: Path, content: bytes, known: Sequence[str]) -> pd.DataF
             raise
         cells = _cells(path, content, layout, csv.QUOTE_NONE)
     frame = with_header(cells, path, known, len(layout.first))
-    frame.attrs["separator"] = layout.separator
-    frame.attrs["left_out"] = [f"the title above row {layout.first_row}"] * bool(layout.titles)
+    titles = [f"the title above row {layout.first_row}"] * bool(layout.titles)
+    frame.attrs = {"separator": layout.separator, "left_out": titles}
     return frame
 
 

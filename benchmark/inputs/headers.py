@@ -22,11 +22,18 @@ def first_row(rows: dict[int, list[str]], known: Sequence[str]) -> int:
     # A title fills a cell or two. A header fills all, but for the name of an index column.
     fullest = max(filled.values())
     needed = max(min(2, fullest), fullest - 1)
-    return next(n for n, row in rows.items() if filled[n] >= needed or _is_plainly_data(row))
+    first = next(n for n in rows if filled[n] >= needed or _is_plainly_data(n, rows))
+    # Above a narrow table, a title may fill as many. Then a fuller row of names follows.
+    full = [n for n in rows if filled[n] == fullest]
+    numeric = [any(map(is_number, rows[each])) for each in full[:2]]
+    return full[0] if numeric == [False, True] and not _is_plainly_data(first, rows) else first
 
 
 def with_header(cells: pd.DataFrame, path: Path, known: Sequence[str], width: int) -> pd.DataFrame:
-    """`cells` are text, from the first row on. That row has `width` of them."""
+    """`cells` are text, from the first row on. That row has `width` of them.
+
+    `attrs["kept"]` says which of their columns remain.
+    """
     cells = cells.drop(_blank_rows(cells))
     first = [each.strip() for each in cells.iloc[0]]
     repeats = _rows_equal_to(cells, cells.iloc[0])
@@ -41,16 +48,22 @@ def with_header(cells: pd.DataFrame, path: Path, known: Sequence[str], width: in
         if len(used) and at >= width:
             raise UsageError(f"{path}, row {used[0]}: it has more cells than the header has names.")
         kept += [at] * bool(name or len(used))
-    return cells[kept].set_axis([re.sub(r"^#\s*", "", first[at]) for at in kept], axis=1)
+    frame = cells[kept].set_axis([re.sub(r"^#\s*", "", first[at]) for at in kept], axis=1)
+    frame.attrs["kept"] = kept
+    return frame
 
 
 def _has_names(row: list[str], known: Sequence[str]) -> bool:
     return bool(known) and {*map(plain_name, known)} <= {*map(plain_name, row)}
 
 
-def _is_plainly_data(row: list[str]) -> bool:
-    filled = [each.strip() for each in row if each.strip()]
-    return len(filled) > 1 and (any(map(is_image, filled)) or sum(map(is_number, filled)) > 2)
+def _is_plainly_data(number: int, rows: dict[int, list[str]]) -> bool:
+    filled = {at: each.strip() for at, each in enumerate(rows[number]) if each.strip()}
+    below = [row for each, row in rows.items() if each > number and row != rows[number]]
+    if any(sum(row[at : at + 1] == [cell] for row in below) > 1 for at, cell in filled.items()):
+        return True
+    cells = filled.values()
+    return len(cells) > 1 and (any(map(is_image, cells)) or sum(map(is_number, cells)) > 2)
 
 
 def _is_data(first: list[str], below: pd.DataFrame) -> bool:

@@ -17,7 +17,8 @@ _SUFFIXES = (
 )
 IMAGE_SUFFIX = f"(?:{'|'.join(map(re.escape, _SUFFIXES))})"
 _PARTS = {"train": "train|training", "test": "test|testing", "val": "val|valid|validation|dev|eval"}
-_AFTER_A_PART = r"[-_ ]?(set|data|dataset|split|list|labels|images?|imgs|\d+-of-\d+(-\w+)?)"
+_AFTER_A_PART = r"[-_ ]?(set|data|dataset|split|list|labels|images?|imgs|\d{4}|\d+-of-\d+(-\w+)?)"
+_FOLD = r"(fold|batch|split|part|set|shard)[-_ ]?(\d+|[a-z])"
 _SEARCH_DEPTH = 3
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
@@ -27,11 +28,11 @@ def is_image(name: str) -> bool:
 
 
 def part_named(name: str) -> str:
-    """`train`, `test` or `val` for a name such as Training or seg_test, and else nothing."""
+    """`train`, `test`, `val` or `fold` for a name such as Training or seg_test, else nothing."""
     for part, words in _PARTS.items():
         if re.fullmatch(rf"(.+[-_ ])?({words})({_AFTER_A_PART})?", name.lower()):
             return part
-    return ""
+    return "fold" if re.fullmatch(_FOLD, name.lower()) else ""
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -34,7 +34,7 @@ def folder_parts(folder: Path) -> FolderParts | None:
         return _parts(folder, folders)
     if _holds_only_folders(folder, 1) and not folders[1:] and _holds_only_folders(folders[0], 2):
         return FolderParts(folders[0])  # Archives often unpack into a folder of their own.
-    for part in _named("train|test|val", folders):
+    for part in _named("train|test|val|fold", folders):
         if _holds_only_folders(part, 2):
             raise UsageError(
                 f"{part} looks like a part of a data set, but {folder} has no training and test "

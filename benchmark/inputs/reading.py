@@ -71,10 +71,9 @@ def _read_path(path: Path, columns: Columns) -> Collection:
         unused = [some([str(each) for each in parts.unused])] * bool(parts.unused)
         return _read_path(parts.train, columns).leaving_out(*unused)
     path.stat()
-    suffix = sheets.uncompressed_name(path).suffix.lower()
-    if suffix == ".npz":
+    if path.suffix.lower() == ".npz":
         return npz_collection(path, columns, "train")
-    if suffix in sheets.SUFFIXES:
+    if sheets.is_a_sheet(path):
         sheet = sheets.read_sheet(path, columns.encoding, columns.features)
         found = table_collection(sheet, str(path), columns, path)
         return replace(found, file=path).leaving_out(*sheet.attrs.get("left_out", ()))

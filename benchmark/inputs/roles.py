@@ -73,6 +73,8 @@ def _resolved(frame: pd.DataFrame, name: str, columns: Columns) -> Columns:
     """With the names as this table spells them, and the label columns that go by their names."""
 
     def chosen(asked: str | None) -> str | None:
+        if f"column {asked}" in frame.columns and asked not in frame.columns:
+            return f"column {asked}"
         present = any(plain_name(each) == plain_name(asked or "") for each in frame.columns)
         if asked is None or not (present or columns.labelled):
             return None

@@ -20,7 +20,8 @@ _FEWEST_ROWS = 20
 # A row counter may have lost this share of its rows.
 _MOST_SKIPPED = 0.2
 # A column restates the label if it leaves this share of the errors of guessing the commonest.
-_MOST_ERRORS = 0.01
+# One with a value for each class may leave more: it is likely an earlier version of the labels.
+_MOST_ERRORS, _MOST_ERRORS_OF_A_TWIN = 0.01, 0.05
 _MOST_COMPARED = 20_000
 
 
@@ -99,10 +100,14 @@ def restating(values: pd.DataFrame, labels: Integers, rows: Integers) -> list[st
     for name in values.columns:
         column = values[name].iloc[rows]
         numeric = pd.api.types.is_float_dtype(column)
+        filled = (column.notna() if numeric else column != "").to_numpy(bool)
+        # Such as the date of an event that only one class has.
+        if not filled.all() and _determines(filled.astype(np.int64), labels):
+            found.append(name)
+            continue
         if numeric and column.nunique() > 10 * classes and not _is_a_code(column, labels, classes):
             continue
         codes = pd.factorize(column)[0] + 1
-        filled = (column.notna() if numeric else column != "").to_numpy(bool)
         mostly = 2 * filled.sum() > len(rows)
         if _determines(codes, labels) or (mostly and _determines(codes[filled], labels[filled])):
             found.append(name)
@@ -130,4 +135,6 @@ def _determines(codes: Integers, labels: Integers) -> bool:
     commonest = pd.DataFrame({"code": codes, "label": labels}).value_counts().groupby("code").max()
     errors, guessing = len(codes) - commonest.sum(), len(codes) - np.bincount(labels).max()
     # With a handful of rows outside the commonest class, any column might fit them by chance.
-    return bool(guessing >= 5 and errors <= _MOST_ERRORS * guessing)
+    is_a_twin = len(commonest) <= len(np.unique(labels))
+    fewest, share = (3, _MOST_ERRORS_OF_A_TWIN) if is_a_twin else (5, _MOST_ERRORS)
+    return bool(guessing >= fewest and errors <= share * guessing)

@@ -54,6 +54,11 @@ def uncompressed_name(path: Path) -> Path:
     return inner if packed else Path(path.name)
 
 
+def is_a_sheet(path: Path) -> bool:
+    """A compressed file whose name says no more is taken for CSV."""
+    return uncompressed_name(path).suffix.lower() in (*SUFFIXES, *_COMPRESSED)
+
+
 def read_sheet(
     path: Path, encoding: str | None = "utf-8", known: Sequence[str] = ()
 ) -> pd.DataFrame:

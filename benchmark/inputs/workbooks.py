@@ -1,6 +1,7 @@
 """An Excel workbook. A formula counts as the value that was saved with it."""
 
 import datetime
+import sys
 import warnings
 import zipfile
 from collections.abc import Sequence
@@ -41,8 +42,7 @@ def read_workbook(path: Path, known: Sequence[str], most_bytes: int) -> pd.DataF
     frame = with_header(cells, path, known, len(cells.columns))
     # A number that was stored as one has no decimal mark to doubt.
     typed = pd.DataFrame([*rows.values()], [*rows], dtype=object).loc[frame.index]
-    used = [at for at in cells.columns if (cells[at].str.strip() != "").any()]
-    for position, at in enumerate(used):
+    for position, at in enumerate(frame.attrs.pop("kept")):
         values = typed[at].mask((tidy(frame.iloc[:, position]) == "").to_numpy(bool))
         kind = pd.api.types.infer_dtype(values)
         if kind in ("integer", "floating", "mixed-integer-float"):
@@ -70,12 +70,13 @@ def _table_sheet(path: Path, book: Any) -> tuple[Any, list[str]]:
 
 
 def _filled_rows(path: Path, sheet: Any) -> dict[int, tuple[Any, ...]]:
-    rows, widest = {}, 0
+    rows, widest, margin = {}, 0, sys.maxsize
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if filled := [at for at, each in enumerate(row) if each is not None and str(each).strip()]:
             rows[number], widest = row[: filled[-1] + 1], max(widest, filled[-1] + 1)
+            margin = min(margin, filled[0])
             check_count(str(path), len(rows), widest)
-    return {number: (*row, *[None] * (widest - len(row))) for number, row in rows.items()}
+    return {n: (*row, *[None] * (widest - len(row)))[margin:] for n, row in rows.items()}
 
 
 def _text(value: Any) -> str:

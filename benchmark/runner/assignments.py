@@ -99,7 +99,7 @@ def _item_type(annotation: Any) -> Any:
 
 
 def _value(item: Any, annotation: Any) -> Any:
-    """What is left as text, pydantic converts or refuses."""
+    """What does not fit is left as it is, to be refused with the name of its setting."""
     inner = _item_type(annotation)
     if not isinstance(item, str):
         return [_value(each, inner) for each in item] if inner and isinstance(item, list) else item
@@ -113,6 +113,9 @@ def _value(item: Any, annotation: Any) -> Any:
         return None
     if inner and item[:1] + item[-1:] in ("[]", "()"):
         return _value(_split(item[1:-1]), annotation)
+    adapter = TypeAdapter(annotation)
     with suppress(ValueError):
-        return TypeAdapter(annotation).validate_json(item, strict=True)
+        return adapter.validate_json(item, strict=True)
+    with suppress(ValueError):
+        return adapter.validate_python(item)
     return item

@@ -12,7 +12,7 @@ from helpers import wait_until
 
 from dat_bench import UsageError
 from dat_bench.runner.devices import Machine, find_machine
-from dat_bench.runner.pool import LocalPool
+from dat_bench.runner.local_pool import LocalPool
 
 BUILT = ["sm_75", "sm_80", "sm_90a", "sm_100", "compute_120"]
 

@@ -14,8 +14,9 @@ import dat_bench
 from dat_bench.runner.crashes import Crash
 from dat_bench.runner.devices import Machine
 from dat_bench.runner.experiment import read_experiment
+from dat_bench.runner.local_pool import LocalPool
 from dat_bench.runner.plan import make_plan
-from dat_bench.runner.pool import Host, LocalPool, Pool
+from dat_bench.runner.pool import Host, Pool
 from dat_bench.runner.process import Advance
 from dat_bench.store import activity, locks
 

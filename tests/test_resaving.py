@@ -161,6 +161,12 @@ def test_a_cell_that_has_become_doubtful_is_refused(training, later, message):
         reread(training, later)
 
 
+def test_columns_may_differ_in_their_decimal_marks():
+    frame = pd.DataFrame({"a": ["1,234,567", "1,234"], "b": ["2,5", "0,5"]})
+    formats = {each: TrainingTable(frame, str).read(each)[1] for each in frame}
+    assert LaterTable(frame, str, formats).read("a").tolist() == [1_234_567, 1234]
+
+
 def test_categories_that_a_spreadsheet_respelled_are_known(tmp_path):
     rng = np.random.default_rng(0)
     train = people().assign(rooms=rng.choice(["01", "02", "3+"], 60))

@@ -55,7 +55,9 @@ class LaterTable(Table):
     def _shown(self) -> dict[Mark, Any]:
         """By decimal mark, the rows that have a number which allows no other."""
         shown = {mark: np.zeros(len(self.frame), bool) for mark in STYLES}
-        for name in self._texts:
+        marks = {form.mark for form in self._formats.values() if form.kind == "number"} - {None}
+        # Where training's columns differed in their marks, one says nothing of another.
+        for name in self._texts if len(marks) < 2 else ():
             point, comma = fits(bare(tidy(self.frame[name]))).values()
             shown = {".": shown["."] | (point > comma), ",": shown[","] | (comma > point)}
         return {".": shown["."] > shown[","], ",": shown[","] > shown["."]}

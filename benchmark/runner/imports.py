@@ -63,7 +63,7 @@ def _locate(name: str) -> tuple[str | None, list[str]]:
     """A module's file and a package's folders. `find_spec` would import the packages above it."""
     package, _, last = name.rpartition(".")
     if name in sys.modules:
-        return None, list(vars(sys.modules[name]).get("__path__", ()))
+        return None, list(getattr(sys.modules[name], "__dict__", {}).get("__path__", ()))
     spec = PathFinder.find_spec(last, _locate(package)[1]) if package else find_spec(name)
     return (spec.origin, list(spec.submodule_search_locations or ())) if spec else (None, [])
 

@@ -22,8 +22,8 @@ from dat_bench.runner.devices import Machine, find_machine
 from dat_bench.runner.experiment import Experiment, Resources
 from dat_bench.runner.fingerprint import backbone_code, code_fingerprint, plugin_code
 from dat_bench.runner.job import Job
+from dat_bench.runner.local_pool import LocalPool
 from dat_bench.runner.material import Material, material_of
-from dat_bench.runner.pool import LocalPool
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.training.backbones import backbone_named, check_fit, forward_flops
 from dat_bench.training.diagnostics import DIAGNOSTICS

@@ -21,8 +21,8 @@ from dat_bench.runner.contests import check_installed
 from dat_bench.runner.devices import Machine, find_machine
 from dat_bench.runner.fingerprint import backbone_code, code_fingerprint, plugin_code
 from dat_bench.runner.job import Job, run_job
+from dat_bench.runner.local_pool import LocalPool
 from dat_bench.runner.material import Material, reopened
-from dat_bench.runner.pool import LocalPool
 from dat_bench.runner.progress import Display
 from dat_bench.store.folder import read_folders
 from dat_bench.store.record import Record

@@ -14,8 +14,9 @@ from dat_bench.plugins import load_plugins
 from dat_bench.runner.crashes import Crash
 from dat_bench.runner.experiment import Experiment, read_experiment
 from dat_bench.runner.job import Job
+from dat_bench.runner.local_pool import LocalPool
 from dat_bench.runner.plan import make_plan
-from dat_bench.runner.pool import LocalPool, Pool
+from dat_bench.runner.pool import Pool
 from dat_bench.runner.worker import Worker
 from dat_bench.speed.probes import matrix_rate, time_baseline, time_engine
 from dat_bench.training.backbones import BACKBONES

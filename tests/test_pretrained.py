@@ -59,8 +59,8 @@ def test_a_fine_tuned_model_predicts_as_in_training(tmp_path, backbone):
 
 def test_a_size_that_a_transformer_cannot_take_is_refused(tmp_path):
     backbone = saved_backbone(tmp_path, "test_vit", 160)
-    with pytest.raises(UsageError, match=r"cannot take images of 8x8.* a multiple of 16"):
-        dat_bench.run(backbone=backbone, image_size=8)
+    with pytest.raises(UsageError, match=r"cannot take images of 40x40.* a multiple of 16"):
+        dat_bench.run(backbone=backbone, image_size=40)
 
 
 def test_scoring_goes_by_the_size_that_the_backbone_sees(backbone):

@@ -95,7 +95,7 @@ class Named:
         if found.rows is not None:
             names = ("train_inputs", "train_labels", "true_labels", "groups")
             present = {each: getattr(dataset, each) for each in names}
-            kept = {
+            kept: dict[str, Any] = {
                 name: np.asarray(each)[found.rows]
                 for name, each in present.items()
                 if each is not None

@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from dat_bench.auditing.audit import audit as audit
     from dat_bench.data.dataset import Dataset as Dataset
+    from dat_bench.data.inspection import add_noise as add_noise
     from dat_bench.data.inspection import noisy_labels as noisy_labels
     from dat_bench.errors import UsageError as UsageError
     from dat_bench.models.predict import predict as predict
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Dataset": "data.dataset",
     "UsageError": "errors",
+    "add_noise": "data.inspection",
     "audit": "auditing.audit",
     "estimate_divergence": "training.divergence",
     "load_curves": "store.frames",

@@ -3,12 +3,14 @@
 import importlib
 import pkgutil
 
+from .averaging import Averaged
 from .contract import Batch, LossMethod, Method, Network, Predictor, Privilege, Step, Task
 from .registry import METHODS, register
 from .settings import setting
 
 __all__ = [
     "METHODS",
+    "Averaged",
     "Batch",
     "LossMethod",
     "Method",

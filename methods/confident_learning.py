@@ -51,6 +51,7 @@ class ConfidentLearning(Method):
         self.weights = weights / weights[self.kept].mean()
 
     def steps(self, epoch: int) -> Iterator[Step]:
+        self.task.log(kept_share=len(self.kept) / len(self.task.labels))
         for batch in self.task.batches(self.kept):
             yield Step(self.step, batch)
 

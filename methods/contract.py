@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 from torch import Tensor, nn
 
@@ -11,6 +11,7 @@ from .settings import declared_settings, settings_model
 Privilege = Literal["noise_rate", "transition", "trusted"]
 Ingredient = Literal["adam", "sgd", "augmentation", "strong augmentation"]
 Predictor = Callable[[Tensor], Tensor]
+M = TypeVar("M", bound=nn.Module)
 
 
 class Network(nn.Module):
@@ -62,6 +63,8 @@ class Task(Protocol):
     """A method's whole view of a run. It holds no true label and no test sample."""
 
     num_classes: int
+    # The width of what a network's body gives.
+    num_features: int
     epochs: int
     batch_size: int
     steps_per_epoch: int
@@ -81,6 +84,15 @@ class Task(Protocol):
     def head(self) -> nn.Module:
         """A new head of the recipe's shape."""
 
+    def module(self, build: Callable[[], M]) -> M:
+        """A module of the method's own, from `build()`: seeded, on the device, and in float32."""
+
+    def configure(self, module: nn.Module, **fields: Any) -> None:
+        """Give `module` its own `optimizer`, `lr`, `momentum`, `weight_decay` or `schedule`.
+
+        Call it before the module's first step. What is not given stays as in the recipe.
+        """
+
     def batches(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         """This epoch's pass over the training set, or over the indices `among`."""
 
@@ -96,14 +108,26 @@ class Task(Protocol):
         Each parameter has one optimiser state, whichever loss moves it.
         """
 
+    def virtual_step(self, loss: Tensor, network: nn.Module, lr: float | None = None) -> Predictor:
+        """`network` as one plain SGD step down `loss` would leave it. It is not changed.
+
+        Gradients flow through that step. By default `lr` is the recipe's in this epoch.
+        """
+
     def split(self, order: Tensor, at: int | Sequence[int]) -> tuple[Tensor, ...]:
         """As `order.tensor_split(at)`, but copies of a sample, or one group, stay in one part."""
 
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
         """For every training sample, or those `among`: unaugmented, in evaluation mode."""
 
-    def log(self, **values: float) -> None:
-        """Record numbers between steps. Each name's mean over an epoch is stored with the run."""
+    def features(self, network: Network, among: Tensor | None = None) -> Tensor:
+        """As `logits`, but from the network's body."""
+
+    def log(self, **values: float | Tensor) -> None:
+        """Record numbers, in a step or between steps. Each name's mean over an epoch is stored.
+
+        A tensor counts as its mean, and is not read back until the epoch ends.
+        """
 
     def rehearse(
         self, method: "Method", among: Tensor, judge: Callable[[], float] | None = None
@@ -171,6 +195,13 @@ class Method:
     def predictors(self) -> Sequence[Predictor]:
         """Functions from inputs to logits. Each is scored alone, and the scores are averaged."""
         return [self.network]
+
+    def label_scores(self) -> Tensor | None:
+        """After training, a number for each training sample: the higher, the likelier wrong.
+
+        With None, the detection table uses the predictors' log-odds against each label.
+        """
+        return None
 
 
 class LossMethod(Method):

@@ -38,6 +38,7 @@ class CoTeachingPlus(CoTeaching):
         if self.warming:
             return super().step(batch)
         logits = [network(batch.inputs) for network in self.networks]
+        self.task.log(disagreement=logits[0].argmax(1) != logits[1].argmax(1))
         return self.task.descend(self.loss(logits, batch.labels), *self.networks)
 
     def loss(self, logits: list[Tensor], labels: Tensor) -> Tensor:

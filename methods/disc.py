@@ -49,6 +49,7 @@ class DISC(Method):
         self.warming = epoch < self.epochs_in(self.warmup)
         yield from super().steps(epoch)
         self.select()
+        self.task.log(clean_share=self.clean, kept_share=self.usable)
 
     def step(self, batch: Batch) -> Tensor:
         views, at = [batch.inputs, batch.strong_view()], batch.indices

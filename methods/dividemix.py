@@ -66,6 +66,7 @@ class DivideMix(Method):
             clean_probability(F.cross_entropy(task.logits(each), task.labels, reduction="none"))
             for each in self.networks
         ]
+        task.log(clean_share=torch.stack(self.cleanness) > self.threshold)
         turns = self.turn(0), self.turn(1)
         if self.full_epochs:
             for _ in range(task.steps_per_epoch):

@@ -59,6 +59,7 @@ class SmallLoss(Method):
 
     def steps(self, epoch: int) -> Iterator[Step]:
         self.forget = self.rate * min(1, (epoch + 1) / max(1, self.ramp * self.task.epochs))
+        self.task.log(kept_share=1 - self.forget)
         yield from super().steps(epoch)
 
     def kept(self, count: int) -> int:

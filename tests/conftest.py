@@ -1,5 +1,6 @@
 import hashlib
 import os
+import sys
 import threading
 from concurrent.futures import Future
 from functools import partial
@@ -8,9 +9,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import torch
 from click.testing import CliRunner
+from helpers import DOCS
 from hypothesis import settings
 
 from dat_bench.cli import main
+from dat_bench.methods import METHODS
+from dat_bench.plugins import load_plugins
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -53,6 +57,22 @@ def no_workers(monkeypatch):
     monkeypatch.setattr("dat_bench.runner.process.ProcessPoolExecutor", _InThisProcess)
     yield
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Methods that the test registers are gone afterwards, and so are their modules."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = dict(METHODS)
+    yield
+    for name in METHODS.keys() - before.keys():
+        if (module := METHODS.pop(name).__module__) != "__main__":
+            sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def examples(own_registry):
+    load_plugins([DOCS / "examples/contract_examples.py"])
 
 
 @pytest.fixture

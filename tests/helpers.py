@@ -20,6 +20,10 @@ from dat_bench.runner.plan import make_plan
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.record import Record
 
+DOCS = Path(__file__).parents[1] / "docs"
+# The methods in docs/examples/contract_examples.py.
+EXAMPLES = ["centroids", "projected", "mean-teacher", "look-ahead"]
+
 
 def trained(*args, **kwargs):
     return finish(toy_run(*args, **kwargs))

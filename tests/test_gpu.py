@@ -1,24 +1,39 @@
 """Everything that only a CUDA device can check."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 import torch
-from helpers import outcomes, saved_backbone, started, trained
+from helpers import EXAMPLES, outcomes, saved_backbone, started, trained
 
 import dat_bench
 from dat_bench.conformance.toys import blobs, toy_run
 from dat_bench.methods import METHODS
+from dat_bench.runner.worker import ENVIRONMENT, open_gpu
 from dat_bench.training.backbones import BACKBONES
 
 pytestmark = pytest.mark.gpu
 SCORES = ["acc_last", "acc_val", "acc_oracle"]
 
 
+@pytest.fixture(autouse=True)
+def _as_in_a_worker(monkeypatch):
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ENVIRONMENT["CUBLAS_WORKSPACE_CONFIG"])
+    open_gpu(torch.device("cuda:0"))
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
 @pytest.mark.parametrize("method", sorted(METHODS))
-@pytest.mark.parametrize("execution", ["eager", "graph"])
-def test_methods_learn(method, execution):
-    scores, _ = trained(method, device="cuda", execution=execution, precision="bf16", epochs=8)
-    assert max(each["test_acc"] for each in scores) > 80
+def test_methods_learn_and_replay_gives_the_very_same_weights(method):
+    for package in METHODS[method].requires:
+        pytest.importorskip(package)
+    start = partial(trained, method, device="cuda", precision="bf16")
+    assert max(each["test_acc"] for each in start(execution="graph", epochs=8)[0]) > 80
+    eager, replayed = (start(execution=e, epochs=4, augment=True) for e in ("eager", "graph"))
+    assert eager[0] == replayed[0]
+    assert torch.equal(eager[1], replayed[1])
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
@@ -30,13 +45,11 @@ def test_backbones_train_under_replay(backbone, optimizer):
     assert scores[-1]["loss"] < scores[0]["loss"]
 
 
-@pytest.mark.parametrize("method", ["coteaching", "dat"])
-def test_schedules_move_under_replay(method):
-    eager, replayed = (
-        trained(method, device="cuda", execution=each, epochs=6)[1] for each in ("eager", "graph")
-    )
-    frozen = trained(method, device="cuda", epochs=6, schedule="constant")[1]
-    assert (replayed - eager).norm() < 0.1 * (frozen - eager).norm()
+@pytest.mark.parametrize("method", EXAMPLES)
+def test_the_contracts_wider_parts_can_be_replayed(method, examples):
+    options = {"device": "cuda", "precision": "bf16"}
+    eager, replayed = (trained(method, execution=each, **options) for each in ("eager", "graph"))
+    assert eager[0] == replayed[0]
 
 
 @pytest.mark.parametrize("execution", ["eager", "graph"])
@@ -111,7 +124,7 @@ def test_real_faults_touch_one_run(tmp_path, method, seeds, failed, words):
 
 
 def test_diagnostics(tmp_path):
-    grid = {"methods": "dat", "noise": "sym:0.5", "seeds": 1, "epochs": 10, "out": tmp_path}
+    grid = {"methods": "dat", "noise": "sym:0.5", "seeds": 1, "out": tmp_path}
     runs = dat_bench.run(divergence=True, features=True, **grid)
-    assert runs["acc_last"][0] > 80
+    assert (runs["execution"][0], runs["acc_last"][0] > 80) == ("graph", True)
     assert runs["divergence"][0] >= 0

@@ -242,3 +242,16 @@ def test_cores_are_filled_and_never_oversubscribed(cores, backbone):
     machine = Machine(["cpu"], cores)
     for asked in (None, 500):
         assert len(machine.slots({backbone}, asked)) * machine.threads(backbone) == cores
+
+
+def test_on_a_gpu_only_built_in_methods_are_replayed_unasked(monkeypatch, examples):
+    def executions(devices, **options):
+        monkeypatch.setattr(
+            "dat_bench.runner.plan.find_machine", lambda _: Machine(devices, 2, "bf16")
+        )
+        grid = {"methods": "ce,centroids", "noise": "clean", "seeds": 1} | options
+        return [job.spec.execution for job in make_plan(read_experiment(**grid)).jobs]
+
+    assert executions(["cuda:0"]) == ["graph", "eager"]
+    assert executions(["cuda:0"], execution="graph") == ["graph"] * 2
+    assert executions(["cuda:0"], debug=True) == executions(["cpu"]) == ["eager"] * 2

@@ -5,11 +5,13 @@ import pytest
 from helpers import make_record
 
 from dat_bench.report.comparisons import comparisons_of
+from dat_bench.report.curves import logged_curves
 from dat_bench.report.formats import as_latex, as_markdown
 from dat_bench.report.measures import LAST, VALIDATION
 from dat_bench.report.ranking import rankings
 from dat_bench.report.table import Table
 from dat_bench.report.tables import Scoreboard
+from dat_bench.report.write import write_report
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.store.frames import runs_frame
 
@@ -157,3 +159,17 @@ def test_ranks_count_each_data_set_once_by_its_contents():
     assert together(("x", "1", 8), ("x", "2", 8)) == [4]
     assert together(("x", "1", 8), ("y", "1", 8)) == []
     assert together(("x", "1", 8), ("x", "2", 16)) == []
+
+
+def test_a_logged_curve_may_have_gaps(tmp_path):
+    records = [make_record(seed=seed, test_acc=(50, 60, 70)) for seed in range(3)]
+    records[0].curves["late"], records[1].curves["late"] = [None, 1, 2], [None, None, 4]
+    ResultsFolder(tmp_path).create()
+    for each in records:
+        ResultsFolder(tmp_path).save(each)
+    [comparison] = comparisons_of(runs_frame(records))
+    [curves] = logged_curves(comparison, {each.run_id: each for each in records}).values()
+    assert curves["sym 0.3"]["ce"].mean.tolist()[1:] == [1, 3]
+    write_report(tmp_path, out=tmp_path)
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert ("<h4>late</h4>" in page, ",nan" in page) == (True, False)

@@ -127,8 +127,10 @@ def test_a_checkpoint_of_format_1_resumes():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("method", ["dat", "dividemix", "forward", "sop-plus"])
-def test_a_run_on_a_gpu_resumes(method):
-    start, journal = partial(toy_run, method, device="cuda", augment=True), Journal(due=0, rest=0)
+@pytest.mark.parametrize("execution", ["eager", "graph"])
+def test_a_run_on_a_gpu_resumes(method, execution):
+    start = partial(toy_run, method, device="cuda", augment=True, execution=execution)
+    journal = Journal(due=0, rest=0)
     epochs = start(journal=journal).epochs()
     next(epochs), next(epochs)
     saved = decode(encode({"entries": journal.entries}))["entries"]

@@ -35,15 +35,16 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except UsageError as error:
-            raise _OneLineError(str(error)) from None
         except KeyboardInterrupt as stop:
             click.echo("Stopped.", err=True)
             raise SystemExit(128 + getattr(stop, "number", signal.SIGINT)) from None
         except BrokenPipeError:
             raise  # click ends quietly.
-        except OSError as error:
-            raise click.ClickException(str(error)) from None
+        except (UsageError, OSError) as error:
+            if hasattr(error, "__notes__"):  # From a run under --debug, which wants the traceback.
+                raise
+            kind = _OneLineError if isinstance(error, UsageError) else click.ClickException
+            raise kind(str(error)) from None
 
 
 @click.group(

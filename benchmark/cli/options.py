@@ -92,6 +92,9 @@ jobs_option = click.option(
 timeout_option = click.option(
     "--timeout", metavar="SECONDS", help="Stop a run that takes longer. [default: no limit]"
 )
+debug_option = click.option(
+    "--debug", is_flag=True, help="Train in this process, for breakpoint() and plain tracebacks."
+)
 grid_options = _together(
     click.option(
         "--methods", multiple=True, metavar="A,B|all", help="[default: ce,gce,coteaching,dat]"
@@ -117,10 +120,16 @@ grid_options = _together(
     ),
     click.option("--features", is_flag=True, help="Store a 2-D map of the first seed's features."),
     click.option(
-        "--execution", metavar="eager|graph", help="graph uses CUDA graphs. [default: eager]"
+        "--execution",
+        metavar="auto|eager|graph",
+        help="[default: auto, CUDA graphs for built-in methods]",
     ),
     jobs_option,
     timeout_option,
+    debug_option,
+    click.option(
+        "--tensorboard", is_flag=True, help="Write curves to OUT/tensorboard as runs go on."
+    ),
     machine_options,
     click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
     click.option("--shard", metavar="I/N", help="Run the I-th of N equal parts, counted from 1."),

@@ -47,6 +47,7 @@ def audit_command(data: str, out: str, **flags: Any) -> None:
 @_noise
 @_seed
 @options.timeout_option
+@options.debug_option
 @options.machine_options
 def train_command(data: str, out: str, **flags: Any) -> None:
     """Train one method on DATA, and save the epoch that is best on noisy validation labels."""

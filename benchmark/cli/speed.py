@@ -23,7 +23,7 @@ _HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "pe
 )
 @click.option("--devices", metavar="cpu|N", help="[default: the first GPU, else the CPU]")
 @click.option("--precision", metavar="auto|fp32|bf16", help="The baseline is always fp32.")
-@click.option("--execution", metavar="eager|graph", help="The baseline is always eager.")
+@click.option("--execution", metavar="auto|eager|graph", help="The baseline is always eager.")
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="Also write a CSV file."
 )

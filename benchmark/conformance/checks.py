@@ -41,7 +41,9 @@ def _documented(method: str) -> None:
 
 
 def _learns(method: str) -> None:
-    scores, _ = finish(toy_run(method, epochs=8))
+    run = toy_run(method, epochs=8)
+    scores, _ = finish(run)
+    run.detection()  # It raises if `label_scores` gives the wrong thing.
     best = max(each["test_acc"] for each in scores)
     _require(best > 80, f"it reached only {best:.0f}% on four easy classes")
 

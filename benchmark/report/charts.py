@@ -49,15 +49,17 @@ def logarithmic(values: Iterable[float], start: float, end: float) -> Axis:
 
 def curve_axis(curves: dict[str, Curve], start: float, end: float) -> Axis:
     """One for all of a setting's panels. A poor first epoch may fall off it."""
-    late = [each.mean[len(each.mean) // 10 :] for each in curves.values()]
+    known = (each.mean[~np.isnan(each.mean)] for each in curves.values())
+    late = [each[len(each) // 10 :] for each in known]
     return linear([min(map(np.min, late)), max(map(np.max, late))], start, end, steps=3)
 
 
 def _points(values: Floats, left: float, right: float, y: Axis) -> list[str]:
     values = values.repeat(2) if len(values) == 1 else values
     at = np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).round().astype(int))
+    last, at = at[-1], at[~np.isnan(values[at])]
     shares = (values[at].clip(y.low, y.high) - y.low) / (y.high - y.low)
-    xs, ys = left + (right - left) * at / at[-1], y.start + shares * (y.end - y.start)
+    xs, ys = left + (right - left) * at / last, y.start + shares * (y.end - y.start)
     return [f"{a:.0f},{b:.1f}" for a, b in zip(xs.tolist(), ys.tolist(), strict=True)]
 
 

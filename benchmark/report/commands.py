@@ -20,13 +20,14 @@ def _settings(owner: str, values: dict[str, Any]) -> list[str]:
 
 def _shared_flags(record: Record) -> Flags:
     spec = record.spec
+    on_gpu = str(record.environment.get("device")).startswith("cuda")
     source = {"datasets": spec.dataset} | {k: v for k, v in record.source.items() if k != "noise"}
     options = {name: value or "YOUR_FILE" for name, value in source.items()} | {
         "recipe": spec.recipe_name,
         "subset": spec.subset,
         "trusted": spec.trusted,
         "precision": spec.precision,
-        "execution": spec.execution != "eager" and spec.execution,
+        "execution": (spec.execution != "eager" or on_gpu) and spec.execution,
     }
     flags = [w for k, v in options.items() if v for w in (f"--{k.replace('_', '-')}", str(v))]
     return (*flags, *_settings("recipe", changed_recipe(record)))

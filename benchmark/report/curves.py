@@ -7,10 +7,12 @@ import numpy as np
 from dat_bench.report.comparisons import Comparison
 from dat_bench.report.statistics import Floats
 from dat_bench.store.record import Record
+from dat_bench.store.rows import CURVES
 
 
 @dataclass(frozen=True)
 class Curve:
+    # NaN in the epochs in which nothing was logged.
     mean: Floats
     # Zero for one seed.
     sd: Floats
@@ -26,8 +28,17 @@ def mean_curves(comparison: Comparison, records: dict[str, Record], name: str) -
     for (condition, label), ids in finished.groupby(["condition", "label"], observed=True)[
         "run_id"
     ]:
-        curves = [records[each].curves[name] for each in ids]
-        if len(values := np.array([each for each in curves if each[0] is not None], float)):
+        curves = [records[each].curves[name] for each in ids if name in records[each].curves]
+        values = np.ma.masked_invalid(np.array(curves, float))
+        if values.count():
             spread = values.std(0, ddof=1 if len(values) > 1 else 0)
-            found.setdefault(str(condition), {})[str(label)] = Curve(values.mean(0), spread)
+            curve = Curve(values.mean(0).filled(np.nan), np.ma.filled(spread, 0))
+            found.setdefault(str(condition), {})[str(label)] = curve
     return found
+
+
+def logged_curves(comparison: Comparison, records: dict[str, Record]) -> dict[str, Curves]:
+    """By the name under which methods logged them."""
+    names = {name for each in comparison.runs["run_id"] for name in records[each].curves}
+    found = {name: mean_curves(comparison, records, name) for name in sorted(names - {*CURVES})}
+    return {name: each for name, each in found.items() if each}

@@ -34,7 +34,7 @@ def axis_of(comparison: Comparison) -> str:
     )
 
 
-def _styles(comparison: Comparison, looks: dict[str, Look]) -> tuple[Styles, Styles]:
+def _styles(labels: list[str], looks: dict[str, Look]) -> tuple[Styles, Styles]:
     """For the lines, and for the legend."""
     coloured = {
         label: {
@@ -43,9 +43,9 @@ def _styles(comparison: Comparison, looks: dict[str, Look]) -> tuple[Styles, Sty
             "marker": looks[label].marker,
             "markersize": 3.5,
         }
-        for label in shown_in_colour(comparison.labels, looks)
+        for label in shown_in_colour(labels, looks)
     }
-    others = dict.fromkeys(set(comparison.labels) - coloured.keys(), _BACKGROUND)
+    others = dict.fromkeys(set(labels) - coloured.keys(), _BACKGROUND)
     return coloured | others, coloured | ({f"{len(others)} others": _BACKGROUND} if others else {})
 
 
@@ -60,7 +60,7 @@ def accuracy_against_noise(
     comparison, rules = board.comparison, list(filter(board.has, rules))
     if not rules:
         return None
-    styles, entries = _styles(comparison, looks)
+    styles, entries = _styles(comparison.labels, looks)
     # The label sets of `human`, and matrix files, share a panel at their own rates.
     runs = comparison.runs.assign(noise=comparison.runs["noise"].str.partition(":")[0])
     kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or list(runs["noise"].unique())
@@ -93,7 +93,8 @@ def by_epoch(
     """A panel for each noise setting, and a line with a band for each method."""
     if not curves:
         return None
-    styles, entries = _styles(comparison, looks)
+    drawn = {label for lines in curves.values() for label in lines}
+    styles, entries = _styles([each for each in comparison.labels if each in drawn], looks)
     figure, axes = panels(len(curves), 3, axis)
     for ax, (condition, lines) in zip(axes, curves.items(), strict=True):
         for label, curve in lines.items():

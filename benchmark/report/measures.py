@@ -36,8 +36,6 @@ NOISY_VAL = Measure(
     "noisy_val",
     "Agreement with noisy validation labels (%), mean of the last quarter of epochs",
 )
-AUROC = Measure("auroc", "detection_auroc", "Finding wrong labels with the final model: AUROC (%)")
-PRECISION = Measure(
-    "ap", "detection_ap", "Finding wrong labels with the final model: average precision (%)"
-)
+AUROC = Measure("auroc", "detection_auroc", "Finding wrong labels: AUROC (%)")
+PRECISION = Measure("ap", "detection_ap", "Finding wrong labels: average precision (%)")
 SECONDS = Measure("seconds", "seconds", "Training time (seconds a run, scoring included)")

@@ -29,6 +29,7 @@ class Section:
     board: Scoreboard
     accuracy: Curves
     memorised: Curves
+    logged: dict[str, Curves]
 
 
 def page(
@@ -76,6 +77,11 @@ def _section(section: Section, rules: list[Measure], records: dict[str, Record])
                 "means": values,
                 "accuracy": section.accuracy.get(str(condition), {}),
                 "memorised": section.memorised.get(str(condition), {}),
+                "logged": {
+                    name: curves[str(condition)]
+                    for name, curves in section.logged.items()
+                    if condition in curves
+                },
                 "matrix": _matrix(
                     [records[each] for each in some.drop_duplicates("seed")["run_id"]]
                 ),

@@ -11,7 +11,7 @@ from dat_bench.errors import match_name
 from dat_bench.parallel import spread
 from dat_bench.report import canvas, figures, measures, rank_figures
 from dat_bench.report.comparisons import comparisons_of
-from dat_bench.report.curves import mean_curves
+from dat_bench.report.curves import logged_curves, mean_curves
 from dat_bench.report.formats import as_latex, as_markdown
 from dat_bench.report.looks import Look, looks_of
 from dat_bench.report.measures import Measure
@@ -34,7 +34,7 @@ _FILES = {
     "tables.csv": rb"label,dataset,recipe,comparison,",
 }
 _FIGURE_NAME = (
-    r"(all|.*-c[0-9a-f]{8})-(leaderboard|accuracy|curves|memorisation|features|ranks-\w+)"
+    r"(all|.*-c[0-9a-f]{8})-(leaderboard|accuracy|curves|memorisation|features|(ranks|logged)-\w+)"
 )
 _FIGURES = {".png": rb".PNG.{,200}Matplotlib", ".pdf": rb"%PDF-1.4\n%\xac\xdc \xab\xba"}
 
@@ -80,7 +80,10 @@ def write_report(
     outputs = {name: Output(folder / name, start).check() for name, start in _FILES.items()}
     sections = [
         Section(
-            each, *(mean_curves(each.comparison, records, n) for n in ("test_acc", "memorised"))
+            each,
+            mean_curves(each.comparison, records, "test_acc"),
+            mean_curves(each.comparison, records, "memorised"),
+            logged_curves(each.comparison, records),
         )
         for each in boards
     ]
@@ -134,6 +137,9 @@ def _figures(
             "memorisation": figures.by_epoch(comparison, each.memorised, learned, looks),
             "features": figures.feature_maps(comparison, records),
         }
+        for name, curves in each.logged.items():
+            safe = re.sub(r"\W", "_", name, flags=re.ASCII)[:40]
+            drawn[f"logged-{safe}"] = figures.by_epoch(comparison, curves, name, looks)
         yield from ((f"{comparison.slug}-{k}", comparison.title, v) for k, v in drawn.items())
     for ranking in ranked:
         name = f"{ranking.slug}-ranks-{ranking.rule.name}"

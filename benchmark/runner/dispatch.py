@@ -85,7 +85,7 @@ class Dispatcher:
                 kept = replace(
                     job, checkpoint=claim.checkpoint.absolute(), checkpoint_seconds=every
                 )
-                self._pool.start(seat, run_job, kept)
+                self._pool.start(seat, run_job, job if job.debug else kept)
 
     def _claim(self, job: Job) -> Claim | None:
         run_id = job.spec.run_id
@@ -97,7 +97,8 @@ class Dispatcher:
         self._claims[run_id] = claim
         record = self._folder.get(run_id)
         failed_meanwhile = self._folder.saved_since(run_id, self._plan.made_at)
-        if record and (job.is_answered_by(record) or (record.reason and failed_meanwhile)):
+        settled = record and (job.is_answered_by(record) or (record.reason and failed_meanwhile))
+        if record and settled and not job.debug:
             self._claims.pop(run_id).release(ended=record.is_final)
             self._display.ended(job, record, "by another command")
             return None
@@ -123,7 +124,9 @@ class Dispatcher:
         claim = self._claims.pop(record.run_id)
         claim.free_room()
         try:
-            self._folder.save(record)
+            # Time in a debugger should not replace a stored run's.
+            if not (job.debug and job.is_answered_by(self._folder.get(record.run_id))):
+                self._folder.save(record)
         except OSError as error:
             self._trouble = error
             self._rescue(record)

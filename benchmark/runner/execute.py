@@ -1,6 +1,7 @@
 """Run the specs that have no result yet."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,9 @@ def execute(plan: Plan, quiet: bool = False, command: str = "") -> pd.DataFrame:
 
 
 def _run_pending(plan: Plan, quiet: bool) -> dict[str, Record]:
-    with stops_deferred() as stops, _pool(plan) as pool, Display(plan.pending, quiet) as display:
+    # A run in this process cannot be asked to stop, so Ctrl-C must interrupt it.
+    deferral = nullcontext(list[int]()) if plan.resources.debug else stops_deferred()
+    with deferral as stops, _pool(plan) as pool, Display(plan.pending, quiet) as display:
         dispatcher = Dispatcher(plan, pool, display)
         dispatcher.run(stops)
     return dispatcher.failures

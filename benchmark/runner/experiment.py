@@ -54,7 +54,7 @@ class Grid(DataOptions, frozen=True):
     trusted: int = Field(0, ge=0)
     set: Assignments = {}
     precision: Annotated[Literal["auto", "fp32", "bf16"], BeforeValidator(_lower)] = "auto"
-    execution: Annotated[Literal["eager", "graph"], BeforeValidator(_lower)] = "eager"
+    execution: Annotated[Literal["auto", "eager", "graph"], BeforeValidator(_lower)] = "auto"
     divergence: bool = False
     features: bool = False
     # For `tune`, and for the runs that follow it.
@@ -74,6 +74,8 @@ class Resources(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tr
     # In seconds.
     checkpoint_every: float = Field(300, gt=0, le=10**6)
     timeout: float | None = Field(None, gt=0, le=10**8)
+    debug: bool = False
+    tensorboard: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import dat_bench.methods
 from dat_bench.hashing import digest
 from dat_bench.plugins import ADDED
 from dat_bench.runner.imports import is_installed, source_files
+from dat_bench.runner.notebooks import live_code
 from dat_bench.training.pretrained import pretrained
 from dat_bench.training.recipes import Recipe
 
@@ -18,10 +19,12 @@ _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 def code_fingerprint(code: Any) -> str:
     """Covers all of its `source_files`. A helper counts under its name, as it is imported by it."""
-    texts = [
+    files = source_files(code)
+    texts = [] if code.__module__ in files else [digest(live_code(code))]
+    texts += [
         name * (name != code.__module__ and not name.startswith("dat_bench."))
         + _without_prose(path)
-        for name, path in source_files(code).items()
+        for name, path in files.items()
     ]
     is_a_plugins = isinstance(code, type) and not code.__module__.startswith("dat_bench.")
     return digest(sorted(texts) + [_CONTRACT] * is_a_plugins, 8)

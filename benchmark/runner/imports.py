@@ -11,8 +11,8 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
-from dat_bench.errors import UsageError
 from dat_bench.methods import Method
+from dat_bench.runner.notebooks import values_used
 
 # The engine's side of the contract, which `PROTOCOL` covers.
 _ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry", ".settings")}
@@ -23,22 +23,34 @@ def source_files(code: Any) -> dict[str, Path]:
     bases = [base for base in getattr(code, "__mro__", ()) if issubclass(base, Method)]
     found: dict[str, Path] = {}
     for name in {each.__module__ for each in (code, *bases)} - _ENGINE:
-        if (path := _file_of(name)) is None:
-            raise UsageError(
-                f"Define {code.__name__} in a .py file and import it, so that "
-                "results can be tied to its code."
-            )
-        found[name] = path
-    own, todo = {name.partition(".")[0] for name in found}, [*found]
+        if path := _file_of(name):
+            found[name] = path
+    own = {name.partition(".")[0] for name in found}
+    if code.__module__ not in found:  # A notebook has no file, but what it has imported may.
+        used = {
+            getattr(e, "__module__", None) or getattr(e, "__name__", "") for e in values_used(code)
+        }
+        found |= {name: path for name in used - _ENGINE if (path := _counted_file(name, own))}
+    todo = [*found]
     for importer in todo:
         for name in {*_imports(importer, found[importer])} - found.keys() - _ENGINE:
-            top = name.partition(".")[0]
-            if top in sys.stdlib_module_names or (top == "dat_bench" and ".methods." not in name):
-                continue
-            if (path := _file_of(name)) and (top in {*own, "dat_bench"} or not is_installed(name)):
+            if path := _counted_file(name, own):
                 found[name] = path
                 todo.append(name)
     return found
+
+
+def _counted_file(module: str, own: set[str]) -> Path | None:
+    """The packages `own` count even if they are installed."""
+    top = module.partition(".")[0]
+    if (
+        not top
+        or top in sys.stdlib_module_names
+        or (top == "dat_bench" and ".methods." not in module)
+    ):
+        return None
+    path = _file_of(module)
+    return path if path and (top in {*own, "dat_bench"} or not is_installed(module)) else None
 
 
 def is_installed(module: str) -> bool:

@@ -14,6 +14,7 @@ from dat_bench.methods import Method
 from dat_bench.runner.crashes import Crash, is_nondeterministic, is_out_of_memory
 from dat_bench.runner.fingerprint import code_fingerprint
 from dat_bench.runner.keeper import Keeper
+from dat_bench.runner.tensorboard import curve_writer
 from dat_bench.runner.worker import Worker
 from dat_bench.store.checkpoints import DamagedCheckpoint
 from dat_bench.store.record import Record
@@ -46,6 +47,8 @@ class Job:
     threads: int = 1
     checkpoint: Path | None = None
     checkpoint_seconds: float = 300
+    debug: bool = False
+    tensorboard: Path | None = None
 
     @property
     def description(self) -> str:
@@ -84,9 +87,13 @@ class Job:
         return outcome.record or self.failure(outcome.reason)
 
     def has_its_code(self) -> bool:
-        """A class from the user's script arrives by value; any other is imported anew."""
+        """A class from the user's script arrives by value. Any other is imported anew."""
         method: type = self.method
-        return method.__module__ == "__main__" or _loaded_code(method) == self.spec.method_code
+        return (
+            self.debug
+            or method.__module__ == "__main__"
+            or _loaded_code(method) == self.spec.method_code
+        )
 
 
 @cache
@@ -114,9 +121,14 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record | Crash:
             record.environment.pop("resumed", None)
             _train(job, dataset, worker, record)
         record.status = "ok"
-    except Diverged as error:
-        record.reason = f"diverged: {error}"
     except (Exception, SystemExit) as error:
+        # That a trial diverges is a finding, and nothing to debug.
+        if job.debug and not (isinstance(error, Diverged) and job.spec.is_trial):
+            error.add_note(f"In the run {job.description}.")
+            raise
+        if isinstance(error, Diverged):
+            record.reason = f"diverged: {error}"
+            return record
         if is_out_of_memory(error) or is_nondeterministic(error):
             raise
         record.reason = one_line(error)[:500]
@@ -128,13 +140,17 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record | Crash:
 
 
 def _train(job: Job, dataset: Dataset, worker: Worker, record: Record) -> None:
-    with Keeper(job.checkpoint, job.checkpoint_seconds, record) as keeper:
+    with (
+        Keeper(job.checkpoint, job.checkpoint_seconds, record) as keeper,
+        curve_writer(job.tensorboard, record) as write_curves,
+    ):
         run = set_up(job.spec, job.method, dataset, worker.device, journal=keeper.journal)
         record.data = run.facts
         execute = run.task.executor
         run.task.executor = lambda steps: worker.count_steps(execute(steps))
         for scores in run.start().epochs():
             record.add_epoch(scores)
+            write_curves()
             worker.report_progress(len(record.curves["loss"]) / job.spec.recipe.epochs)
         record.seconds = keeper.seconds
         record.ensemble = run.is_ensemble()

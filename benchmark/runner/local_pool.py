@@ -47,6 +47,7 @@ class LocalPool(Pool):
         materials: dict[str, Material],
         environment: dict[str, str] = ENVIRONMENT,
         timeout: float | None = None,
+        process: type[Process] = Process,
     ) -> None:
         self._materials = materials
         self._temporary = tempfile.TemporaryDirectory(
@@ -55,7 +56,7 @@ class LocalPool(Pool):
         self._scratch = Path(self._temporary.name)
         host = Host("this machine", machine, machine.cores)
         workers = (Worker(n, torch.device(each), self._scratch) for n, each in enumerate(slots))
-        processes = (Process(each, environment, timeout) for each in workers)
+        processes = (process(each, environment, timeout) for each in workers)
         super().__init__(_LocalSeat(host, each, self._shared) for each in processes)
 
     def __exit__(self, *_: object) -> None:

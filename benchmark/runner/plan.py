@@ -4,6 +4,7 @@ import heapq
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from dat_bench.inputs.summary import show_summaries
 from dat_bench.methods import Method
 from dat_bench.plugins import load_plugins
 from dat_bench.runner.contests import Contest, contests_of
+from dat_bench.runner.debugging import ThisProcess
 from dat_bench.runner.devices import Machine, find_machine
-from dat_bench.runner.experiment import Experiment, Resources
+from dat_bench.runner.experiment import Experiment, Grid, Resources
 from dat_bench.runner.fingerprint import backbone_code, code_fingerprint, plugin_code
 from dat_bench.runner.job import Job
 from dat_bench.runner.local_pool import LocalPool
@@ -27,7 +29,7 @@ from dat_bench.runner.material import Material, material_of
 from dat_bench.store.folder import ResultsFolder
 from dat_bench.training.backbones import backbone_named, check_fit, forward_flops
 from dat_bench.training.diagnostics import DIAGNOSTICS
-from dat_bench.training.spec import RunSpec
+from dat_bench.training.spec import Execution, RunSpec
 from dat_bench.tuning.search import SearchSpace
 from dat_bench.tuning.specs import Tuner
 
@@ -61,16 +63,20 @@ class Plan:
 
     def local_pool(self, jobs: list[Job] | None = None) -> LocalPool:
         slots = self._slots(self.pending if jobs is None else jobs)
+        if self.resources.debug:
+            return LocalPool(self.machine, slots, self.materials, process=ThisProcess)
         return LocalPool(self.machine, slots, self.materials, timeout=self.resources.timeout)
 
     def _slots(self, jobs: list[Job]) -> list[str]:
-        return self.machine.slots({job.spec.recipe.network for job in jobs}, self.resources.jobs)
+        most = 1 if self.resources.debug else self.resources.jobs
+        return self.machine.slots({job.spec.recipe.network for job in jobs}, most)
 
 
 def make_plan(
     experiment: Experiment, load: Callable[[str, Path], Dataset] = load_dataset, quiet: bool = True
 ) -> Plan:
     resources, made_at = experiment.resources, time.time()
+    _check_resources(resources)
     load_plugins(experiment.plugins)
     contests = contests_of(experiment, load)
     machine = _machine(experiment, contests)
@@ -93,9 +99,20 @@ def make_plan(
     show_summaries((each.summary for each in made.values()), quiet)
     grid = list(jobs.values())
     ours = shard_of(grid, *resources.shard) if resources.shard else grid
-    pending = [job for job in ours if not job.is_answered_by(folder.get(job.spec.run_id))]
+    pending = [
+        job for job in ours if job.debug or not job.is_answered_by(folder.get(job.spec.run_id))
+    ]
     pending.sort(key=lambda job: -job.cost)
     return Plan(grid, ours, pending, materials, origins, machine, resources, folder, made_at)
+
+
+def _check_resources(resources: Resources) -> None:
+    if resources.debug and (resources.cluster or resources.timeout):
+        raise UsageError("--debug runs in this process, so it takes no --cluster or --timeout.")
+    if resources.tensorboard and resources.cluster:
+        raise UsageError("--tensorboard needs workers on this machine: leave out --cluster.")
+    if resources.tensorboard and find_spec("tensorboard") is None:
+        raise UsageError("--tensorboard needs TensorBoard: pip install tensorboard")
 
 
 def shard_of(jobs: list[Job], number: int, count: int) -> list[Job]:
@@ -148,10 +165,21 @@ def _noises(
         yield noise, {"noise": f"{asked.kind}:{asked.argument}"} if from_file else {}
 
 
+def _execution(
+    grid: Grid, method: type[Method], backbone_code: str, machine: Machine, resources: Resources
+) -> Execution:
+    """Replay gives the very weights of eager steps, but only our own code is known to allow it."""
+    if grid.execution != "auto":
+        return grid.execution
+    ours = method.__module__.startswith("dat_bench.") and not backbone_code
+    return "graph" if ours and not (machine.on_cpu or resources.debug) else "eager"
+
+
 def _jobs(
     experiment: Experiment, contest: Contest, dataset: Dataset, machine: Machine, tuner: Tuner
 ) -> Iterator[Job]:
-    grid, recipe = contest.grid, contest.recipe
+    grid, recipe, resources = contest.grid, contest.recipe, experiment.resources
+    boards = resources.out.expanduser().absolute() / "tensorboard"
     available = len(dataset.train_labels)
     samples, _ = split_sizes(available, grid.subset, recipe.val_fraction, grid.trusted)
     samples = recipe.steps_per_epoch(samples) * recipe.batch_size
@@ -162,7 +190,7 @@ def _jobs(
     asked = frozenset(name for name in DIAGNOSTICS if getattr(grid, name))
     entrants = [each for each in contest.entrants if dataset.knows_truth or not each.optional]
     codes = {kind.name: code_fingerprint(kind) for kind in {type(e.method) for e in entrants}}
-    noises = list(_noises(contest, dataset, data_folder(experiment.resources.data_dir)))
+    noises = list(_noises(contest, dataset, data_folder(resources.data_dir)))
     seeds = range(grid.first_seed, grid.first_seed + grid.seeds)
 
     for seed, (noise, noise_source), entrant in product(seeds, noises, entrants):
@@ -181,7 +209,9 @@ def _jobs(
             settings=method.settings,
             seed=seed,
             precision=precision,
-            execution=grid.execution,
+            execution=_execution(
+                grid, type(method), "" if recipe.frozen else code, machine, resources
+            ),
         )
         specs, settings, fields = [spec], entrant.changed_settings, contest.changed_recipe
         if experiment.tuning or grid.tuned:
@@ -207,5 +237,7 @@ def _jobs(
             # The report draws one seed's features, so the others are spared the cost.
             diagnostics=asked if seed == seeds[0] else asked - {"features"},
             threads=machine.threads(recipe.network),
+            debug=resources.debug,
+            tensorboard=boards if resources.tensorboard else None,
         )
         yield from (replace(job, spec=each) for each in specs)

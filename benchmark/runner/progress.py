@@ -29,7 +29,8 @@ class Display:
             console=self._console,
             transient=True,
             auto_refresh=False,
-            disable=not self._console.is_terminal,
+            # A live bar would draw over a debugger's prompt.
+            disable=not self._console.is_terminal or any(job.debug for job in jobs),
         )
         self._task = self._bar.add_task("starting", total=self._cost, left="")
 

@@ -30,7 +30,7 @@ _OPTIONS = (
         "trusted",
         "set",
     ),
-    *("precision", "jobs", "timeout", "devices", "data_dir", "plugins"),
+    *("precision", "jobs", "timeout", "debug", "devices", "data_dir", "plugins"),
 )
 
 

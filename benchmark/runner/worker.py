@@ -140,6 +140,12 @@ def _processor() -> str:
     return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
 
 
+def forget_files() -> None:
+    """In a process that outlives its workers' folder."""
+    _board.cache_clear()
+    _ready.cache_clear()
+
+
 @cache
 def _board(file: Path) -> Any:
     return np.load(file, mmap_mode="r+")

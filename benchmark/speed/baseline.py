@@ -16,7 +16,7 @@ from torchvision import transforms
 from dat_bench.methods import Batch
 from dat_bench.training.augment import CROP_PADDING
 from dat_bench.training.batches import Samples
-from dat_bench.training.optimizer import Optimizer
+from dat_bench.training.optimizer import Fields, Optimizer
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.task import TrainingTask
 
@@ -63,11 +63,11 @@ class _LoadedBatch:
 class _PlainOptimizer(Optimizer):
     """A torch.optim.Adam, as it comes, for each group of parameters that moves together."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe)
+    def __init__(self, recipe: Recipe, state: dict[Tensor, list[Tensor]] | None = None) -> None:
+        super().__init__(recipe, state)
         self._groups: dict[tuple[int, ...], torch.optim.Optimizer] = {}
 
-    def descend(self, loss: Tensor, parameters: list[Tensor]) -> None:
+    def descend(self, loss: Tensor, parameters: list[Tensor], own: dict[int, Fields]) -> None:
         if (group := tuple(map(id, parameters))) not in self._groups:
             self._groups[group] = torch.optim.Adam(parameters, lr=self._recipe.lr)
         optimizer = self._groups[group]

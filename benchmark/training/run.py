@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from torch import Tensor
 from dat_bench.data.dataset import Dataset, Integers
 from dat_bench.data.labelling import Labelling, label
 from dat_bench.data.noise import count_pairs
-from dat_bench.errors import UsageError
 from dat_bench.hashing import array_digest, random_stream, torch_seed
 from dat_bench.methods import Method, Predictor
 from dat_bench.training.backbones import backbone_named
@@ -57,7 +55,7 @@ class Run:
     def epochs(self) -> Iterator[dict[str, float | None]]:
         """Train to the end, yielding each epoch's scores."""
         for loss in fit(self.method, self.task):
-            logged = {name: float(f"{fmean(e):.5g}") for name, e in self.task.logged.items()}
+            logged = self.task.logged_means()
             yield {"loss": loss, **self.scorer(self.predictors()), **logged}
 
     def is_ensemble(self) -> bool:
@@ -67,7 +65,11 @@ class Run:
 
     def detection(self) -> dict[str, float]:
         wrong = self.task.labels.cpu().numpy() != self.true_labels
-        return ranking_skill(wrong, doubt(self.method.predictors(), self.task.samples))
+        if (own := self.method.label_scores()) is None:
+            return ranking_skill(wrong, doubt(self.method.predictors(), self.task.samples))
+        if own.shape != wrong.shape or not own.isfinite().all():
+            raise ValueError("label_scores must give one finite number for each training sample")
+        return ranking_skill(wrong, own.detach().double().cpu().numpy())
 
 
 def fits_on(device: torch.device, dataset: Dataset) -> bool:
@@ -104,8 +106,8 @@ def set_up(
     shuffled = random_stream(spec.seed, "probe").permutation(split.train)
     wrong = shuffled[given[shuffled] != true[shuffled]]
 
-    if spec.execution == "graph" and not fits_on(device, dataset):
-        raise UsageError(f"{dataset.name} streams to the card, so it needs --execution eager.")
+    # Data that streams to the GPU cannot be gathered in a recorded step. The results are the same.
+    replays = spec.execution == "graph" and fits_on(device, dataset)
     train_inputs, test_inputs = _resident(dataset, device)
     probe = train_inputs[torch.from_numpy(shuffled[: _PROBE_SIZE * spec.recipe.normalise])]
     probe = probe.to(device)
@@ -129,7 +131,7 @@ def set_up(
         labelling.num_classes,
         spec.recipe,
         spec.seed,
-        executor=GraphExecutor() if spec.execution == "graph" else eagerly,
+        executor=GraphExecutor() if replays else eagerly,
         told={privilege: secrets[privilege]() for privilege in method.privileges()},
         journal=journal or Journal(),
     )

@@ -1,26 +1,31 @@
 """The engine's side of the method contract."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dat_bench.data.splits import split_by_group
+from dat_bench.errors import explained, match_name
 from dat_bench.hashing import random_stream, torch_seed
-from dat_bench.methods import Batch, Method, Network, Privilege
+from dat_bench.methods import Batch, Method, Network, Predictor, Privilege
+from dat_bench.methods.contract import M
 from dat_bench.store.rows import CURVES, RUN_COLUMNS
 from dat_bench.training.backbones import backbone_named, build_head
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
 from dat_bench.training.journal import Journal
 from dat_bench.training.loop import Executor, fit
-from dat_bench.training.optimizer import Optimizer, trainable
+from dat_bench.training.optimizer import CONFIGURABLE, OWN_FIELDS, Optimizer, trainable
 from dat_bench.training.precision import at_precision, joined
 from dat_bench.training.recipes import Recipe
 from dat_bench.training.scoring import outputs
+
+_OWN = "_made_by_the_method"
 
 
 class TrainingTask:
@@ -51,6 +56,7 @@ class TrainingTask:
         self.rehearsals = 0
         self._recipe = recipe
         self._backbone = backbone_named(recipe.network)
+        self.num_features = self._backbone.features
         self._seed = seed
         self._told = told
         self.start_epoch(0)
@@ -60,7 +66,8 @@ class TrainingTask:
         self._main_order = random_stream(self._seed, "batches", epoch)
         self._side_order = random_stream(self._seed, "stream", epoch)
         self.modules.train()
-        self.logged: dict[str, list[float]] = {}
+        # By name, a sum and a count. On the device, so that a recorded step can add to them.
+        self._logged: dict[str, tuple[Tensor, Tensor]] = {}
 
     def _privileged(self, privilege: Privilege) -> Any:
         if privilege not in self._told:
@@ -81,14 +88,30 @@ class TrainingTask:
         return joined(body, self.head())
 
     def head(self) -> nn.Module:
-        features = self._backbone.features
-        return self._create(partial(build_head, self._recipe.head, features, self.num_classes))
+        sizes = self.num_features, self.num_classes
+        return self._create(partial(build_head, self._recipe.head, *sizes))
 
-    def _create(self, build: Callable[[], nn.Module]) -> nn.Module:
+    def module(self, build: Callable[[], M]) -> M:
+        return cast(M, self._create(build, own=True))
+
+    def configure(self, module: nn.Module, **fields: Any) -> None:
+        fields = {match_name("optimiser field", k, CONFIGURABLE): v for k, v in fields.items()}
+        with explained("optimiser"):
+            checked = Recipe(**self._recipe.model_dump() | fields)
+        for each in module.modules():
+            setattr(each, OWN_FIELDS, tuple((name, getattr(checked, name)) for name in fields))
+
+    def _create(self, build: Callable[[], nn.Module], own: bool = False) -> nn.Module:
+        # A method's own modules are counted apart, so that its networks stay paired with others'.
+        number = sum(hasattr(each, _OWN) == own for each in self.modules)
         # Drawn on the CPU from a stream of its own: the same weights on any device and method.
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(torch_seed(self._seed, "init", len(self.modules)))
-            module = self._prepare(build()).to(self.labels.device)
+            torch.default_generator.manual_seed(
+                torch_seed(self._seed, "own" if own else "init", number)
+            )
+            module = (build() if own else self._prepare(build())).to(self.labels.device)
+        if own:
+            setattr(module, _OWN, True)
         self.modules.append(module)
         return module
 
@@ -115,9 +138,22 @@ class TrainingTask:
         return shuffled_batches(samples, among, size, self._recipe.augment, rng)
 
     def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
-        if parameters := trainable(modules):
-            self.optimizer.descend(loss, parameters)
+        parameters, own = trainable(modules)
+        if parameters:
+            self.optimizer.descend(loss, parameters, own)
         return loss.detach()
+
+    def virtual_step(self, loss: Tensor, network: nn.Module, lr: float | None = None) -> Predictor:
+        weights = {name: each for name, each in network.named_parameters() if each.requires_grad}
+        slopes = torch.autograd.grad(
+            loss, [*weights.values()], create_graph=True, allow_unused=True
+        )
+        rate = self.optimizer.lr if lr is None else lr
+        pairs = zip(weights.items(), slopes, strict=True)
+        moved = {name: each - rate * slope for (name, each), slope in pairs if slope is not None}
+        # Copies, so that BatchNorm's statistics stay as they are.
+        moved |= {name: each.clone() for name, each in network.named_buffers()}
+        return partial(torch.func.functional_call, network, moved)
 
     def split(self, order: Tensor, at: int | Sequence[int]) -> tuple[Tensor, ...]:
         if (groups := self.samples.groups) is None:
@@ -128,11 +164,26 @@ class TrainingTask:
     def logits(self, network: nn.Module, among: Tensor | None = None) -> Tensor:
         return outputs([network], self.samples if among is None else self.samples[among])[0]
 
-    def log(self, **values: float) -> None:
+    def features(self, network: Network, among: Tensor | None = None) -> Tensor:
+        return self.logits(network.body, among)
+
+    def log(self, **values: float | Tensor) -> None:
         for name, value in values.items():
-            if name in CURVES or name in RUN_COLUMNS:
-                raise ValueError(f"{name!r} is a column of curves.csv already: log another name")
-            self.logged.setdefault(name, []).append(float(value))
+            if name not in self._logged:
+                if name in CURVES or name in RUN_COLUMNS:
+                    raise ValueError(
+                        f"{name!r} is a column of curves.csv already: log another name"
+                    )
+                total = torch.zeros((), dtype=torch.float64, device=self.labels.device)
+                self._logged[name] = total, total.clone()
+            total, count = self._logged[name]
+            total += value.detach().double().mean() if isinstance(value, Tensor) else float(value)
+            count += 1
+
+    def logged_means(self) -> dict[str, float | None]:
+        """Over this epoch. One that is not finite leaves a gap."""
+        means = {name: float(total / count) for name, (total, count) in self._logged.items()}
+        return {name: float(f"{e:.5g}") if math.isfinite(e) else None for name, e in means.items()}
 
     def rehearse(
         self, method: Method, among: Tensor, judge: Callable[[], float] | None = None

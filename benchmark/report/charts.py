@@ -32,7 +32,8 @@ class Axis:
 
 def linear(values: Iterable[float], start: float, end: float, steps: int = 4) -> Axis:
     found = list(values)
-    low, high = min(found), max(max(found), min(found) + 1)
+    low, high = min(found), max(found)
+    high = max(high, low + (abs(low) / 100 or 1))  # A flat line needs some room too.
     ticks = [
         round(float(e), 6) + 0
         for e in MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)

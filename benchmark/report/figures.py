@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from dat_bench.naming import UNCHANGED
 from dat_bench.report.canvas import Styles, add_legend, panels
-from dat_bench.report.comparisons import Comparison
+from dat_bench.report.comparisons import Comparison, legend_of
 from dat_bench.report.curves import Curves
 from dat_bench.report.looks import GREY, Look, shown_in_colour
 from dat_bench.report.measures import Measure
@@ -49,8 +49,8 @@ def _styles(labels: list[str], looks: dict[str, Look]) -> tuple[Styles, Styles]:
     return coloured | others, coloured | ({f"{len(others)} others": _BACKGROUND} if others else {})
 
 
-def _method_legend(figure: Figure, comparison: Comparison, entries: Styles, spread: str) -> None:
-    add_legend(figure, entries, "; ".join([f"{spread}: ±1 sd over seeds", *comparison.legend()]))
+def _method_legend(figure: Figure, entries: Styles, spread: str) -> None:
+    add_legend(figure, entries, "; ".join([f"{spread}: ±1 sd over seeds", *legend_of(entries)]))
 
 
 def accuracy_against_noise(
@@ -83,7 +83,7 @@ def accuracy_against_noise(
             if len(rates := shown["rate"].unique()) <= 6:
                 ax.set_xticks(np.unique(rates.round(2)))
             ax.set(title=f'{kind}, rule "{rule.name}"', xlabel="Noise rate")
-    _method_legend(figure, comparison, entries, "Bars")
+    _method_legend(figure, entries, "Bars")
     return figure
 
 
@@ -105,7 +105,7 @@ def by_epoch(
                 ax.fill_between(epochs, mean - sd, mean + sd, color=style["color"], alpha=0.2, lw=0)
         ax.set(title=condition, xlabel="Epoch")
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    _method_legend(figure, comparison, entries, "Bands")
+    _method_legend(figure, entries, "Bands")
     return figure
 
 

@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from dat_bench.errors import UsageError, explained
 from dat_bench.methods import METHODS, Network
 from dat_bench.methods.elr import clamped_softmax
-from dat_bench.methods.small_loss import cross_entropies, exchanged_loss
+from dat_bench.methods.shared.small_loss import cross_entropies, exchanged_loss
 from dat_bench.training.optimizer import trainable
+from dat_bench.utils.errors import UsageError, as_usage_error
 
 
 def _method(name: str, settings: dict[str, Any]) -> Any:
-    with explained(name):
+    with as_usage_error(name):
         return METHODS[name](**settings)
 
 

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 from torch import nn
 
+from dat_bench.data.builtin import DATASETS, DatasetEntry
 from dat_bench.data.dataset import Dataset
 from dat_bench.data.noise import Draw
 from dat_bench.data.noise_types import NOISE_TYPES, drawn_by
-from dat_bench.data.sources import DATASETS, Source
-from dat_bench.errors import UsageError
 from dat_bench.methods.registry import check_name
-from dat_bench.training.backbones import BACKBONES, Backbone, Shape
+from dat_bench.networks.backbones import BACKBONES, Backbone, Shape
+from dat_bench.utils.errors import UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
 ENTRY_POINT_GROUP = "dat_bench.plugins"
@@ -50,7 +50,9 @@ def register_dataset(
     name: str, recipe: str = "mnist"
 ) -> Callable[[Callable[[Path], Dataset]], Callable[[Path], Dataset]]:
     """Decorates `read(data_dir) -> Dataset`. `recipe` is its default."""
-    return _adder("data set", name, DATASETS, lambda read, summary: Source(read, recipe, summary))
+    return _adder(
+        "data set", name, DATASETS, lambda read, summary: DatasetEntry(read, recipe, summary)
+    )
 
 
 def register_noise(name: str) -> Callable[[Draw], Draw]:

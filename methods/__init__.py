@@ -3,10 +3,10 @@
 import importlib
 import pkgutil
 
-from .averaging import Averaged
 from .contract import Batch, LossMethod, Method, Network, Predictor, Privilege, Step, Task
 from .registry import METHODS, register
 from .settings import setting
+from .shared.averaging import Averaged
 
 __all__ = [
     "METHODS",

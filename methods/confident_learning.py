@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .contract import Batch, Method, Step
-from .estimation import early_stopped, random_folds
 from .registry import register
 from .settings import setting
+from .shared.estimation import early_stopped, random_folds
 
 
 def sample_weights(probabilities: Tensor, labels: Tensor) -> Tensor:

@@ -2,7 +2,7 @@ from torch import Tensor
 
 from .contract import Batch
 from .registry import register
-from .small_loss import SmallLoss, cross_entropies, exchanged_loss
+from .shared.small_loss import SmallLoss, cross_entropies, exchanged_loss
 
 
 @register("coteaching")

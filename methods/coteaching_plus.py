@@ -7,7 +7,7 @@ from .contract import Batch, Step
 from .coteaching import CoTeaching
 from .registry import register
 from .settings import setting
-from .small_loss import ROUNDING_MARGIN, cross_entropies, exchanged_loss
+from .shared.small_loss import ROUNDING_MARGIN, cross_entropies, exchanged_loss
 
 # The authors learn from a batch with no disagreement while epoch * batch number < 5000, which
 # holds throughout this share of their run.

@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .adversarial import Adversarial
 from .contract import Batch, Step
 from .registry import register
 from .settings import setting
+from .shared.adversarial import Adversarial
 
 
 @register("dat")

@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 import torch.nn.functional as F
 
-from .adversarial import Adversarial
 from .contract import Step
-from .estimation import all_but, random_folds
 from .registry import register
 from .settings import setting
+from .shared.adversarial import Adversarial
+from .shared.estimation import all_but, random_folds
 
 
 @register("dat-adaptive")

@@ -3,10 +3,10 @@ from collections.abc import Iterator
 import torch.nn.functional as F
 from torch import Tensor
 
-from .adversarial import Adversarial
 from .contract import Batch, Privilege, Step
 from .registry import register
 from .settings import setting
+from .shared.adversarial import Adversarial
 
 
 @register("dat-clean")

@@ -6,9 +6,9 @@ from torch import Tensor
 
 from .contract import Batch, Method, Step
 from .gce import GeneralizedCrossEntropy
-from .mixing import Blend
 from .registry import register
 from .settings import setting
+from .shared.mixing import MixupPairs
 
 _AUTHORS_EPOCHS = 200
 
@@ -67,8 +67,8 @@ class DISC(Method):
             F.one_hot(self.corrected[at], self.task.num_classes).float(),
         )
         for view in views:
-            blend = Blend(targets, self.alpha, lopsided=True, among=usable)
-            mixed = F.cross_entropy(self.network(blend(view)), blend(targets), reduction="none")
+            mix = MixupPairs(targets, self.alpha, favour_own=True, among=usable)
+            mixed = F.cross_entropy(self.network(mix(view)), mix(targets), reduction="none")
             loss = loss + (mixed * usable).sum() / usable.sum().clamp(min=1)
         return self.task.descend(loss, self.network)
 

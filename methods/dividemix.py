@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .contract import Batch, Method, Predictor, Step
-from .mixing import Blend
 from .registry import register
 from .settings import setting
+from .shared.mixing import MixupPairs
 
 
 def clean_probability(losses: Tensor) -> Tensor:
@@ -109,8 +109,8 @@ class DivideMix(Method):
             targets = (
                 torch.cat([refined, refined, guessed, guessed]).log() / self.temperature
             ).softmax(1)
-        blend = Blend(targets, self.alpha, lopsided=True)
-        logits, targets = network(blend(inputs)), blend(targets)
+        mix = MixupPairs(targets, self.alpha, favour_own=True)
+        logits, targets = network(mix(inputs)), mix(targets)
         p = logits.softmax(1)
         loss = F.cross_entropy(logits[:cut], targets[:cut])
         loss = loss + self.unlabelled_weight * F.mse_loss(p[cut:], targets[cut:])

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from .contract import Batch, Predictor, Step
 from .elr import EarlyLearningRegularisation
-from .mixing import Blend
 from .registry import register
 from .settings import setting
+from .shared.mixing import MixupPairs
 
 # The authors' CIFAR-10 run has 78,200 steps. Its decay of 0.997 sets in over 40,000 of them.
 _HORIZON, _RAMP = 1 / (1 - 0.997) / 78_200, 40_000 / 78_200
@@ -51,11 +51,11 @@ class ELRPlus(EarlyLearningRegularisation):
             yield from (Step(teach, batch) for batch in self.task.batches())
 
     def teach(self, own: int, batch: Batch) -> Tensor:
-        network, blend = self.networks[own], Blend(batch.labels, self.alpha, lopsided=True)
+        network, mix = self.networks[own], MixupPairs(batch.labels, self.alpha, favour_own=True)
         advice = self.averaged[1 - own](batch.inputs).softmax(1)
-        targets = blend(self.remember(self.histories[own], batch.indices, advice))
-        labels = blend(F.one_hot(batch.labels, self.task.num_classes).float())
-        loss = self.task.descend(self.loss(network(blend(batch.inputs)), labels, targets), network)
+        targets = mix(self.remember(self.histories[own], batch.indices, advice))
+        labels = mix(F.one_hot(batch.labels, self.task.num_classes).float())
+        loss = self.task.descend(self.loss(network(mix(batch.inputs)), labels, targets), network)
         with torch.no_grad():
             for average, now in zip(
                 self.averaged[own].parameters(), network.parameters(), strict=True

@@ -1,10 +1,10 @@
 import torch
 from torch import Tensor
 
-from .estimation import early_stopped, random_folds
 from .forward_oracle import ForwardCorrection
 from .registry import register
 from .settings import setting
+from .shared.estimation import early_stopped, random_folds
 
 
 def anchor_matrix(probabilities: Tensor, labels: Tensor, skip: float) -> Tensor:
@@ -33,5 +33,5 @@ class Forward(ForwardCorrection):
     )
 
     def matrix(self) -> Tensor:
-        scout = early_stopped(self.task, random_folds(self.task, 10)[0])
-        return anchor_matrix(self.task.logits(scout).softmax(1), self.task.labels, self.skip)
+        auxiliary = early_stopped(self.task, random_folds(self.task, 10)[0])
+        return anchor_matrix(self.task.logits(auxiliary).softmax(1), self.task.labels, self.skip)

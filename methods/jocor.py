@@ -4,7 +4,7 @@ from torch import Tensor
 from .contract import Batch
 from .registry import register
 from .settings import setting
-from .small_loss import SmallLoss, smallest
+from .shared.small_loss import SmallLoss, smallest
 
 
 @register("jocor")

@@ -2,9 +2,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .contract import Batch, Method
-from .mixing import Blend
 from .registry import register
 from .settings import setting
+from .shared.mixing import MixupPairs
 
 
 @register("mixup")
@@ -16,7 +16,7 @@ class Mixup(Method):
     alpha: float = setting(1.0, "blends follow Beta(alpha, alpha)", gt=0, search=(0.2, 32))
 
     def step(self, batch: Batch) -> Tensor:
-        blend = Blend(batch.labels, self.alpha)
-        targets = blend(F.one_hot(batch.labels, self.task.num_classes).float())
-        loss = F.cross_entropy(self.network(blend(batch.inputs)), targets)
+        mix = MixupPairs(batch.labels, self.alpha)
+        targets = mix(F.one_hot(batch.labels, self.task.num_classes).float())
+        loss = F.cross_entropy(self.network(mix(batch.inputs)), targets)
         return self.task.descend(loss, self.network)

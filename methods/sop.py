@@ -12,7 +12,7 @@ _AUTHORS_BATCH, _AUTHORS_EPOCHS = 128, 120
 
 @register("sop")
 class SparseOverParameterisation(Method):
-    """Gives each sample parameters that soak up a wrong label. Liu et al., 2022.
+    """Gives each sample parameters that absorb a wrong label. Liu et al., 2022.
 
     They grow by a factor each epoch from the authors' 1e-8. In a run shorter than their 120
     epochs they start higher, so as to act at the same share of it.
@@ -30,9 +30,9 @@ class SparseOverParameterisation(Method):
         self.v = spread * torch.randn(count, self.task.num_classes, device=device)
 
     def step(self, batch: Batch) -> Tensor:
-        return self.task.descend(self.soak(self.network(batch.inputs), batch), self.network)
+        return self.task.descend(self.sop_loss(self.network(batch.inputs), batch), self.network)
 
-    def soak(self, logits: Tensor, batch: Batch, balance: float = 0) -> Tensor:
+    def sop_loss(self, logits: Tensor, batch: Batch, balance: float = 0) -> Tensor:
         """The loss, after moving the batch's u and v one plain SGD step down it."""
         u, v = (each[batch.indices].requires_grad_() for each in (self.u, self.v))
         given, guess = (

@@ -24,5 +24,5 @@ class SOPPlus(SparseOverParameterisation):
     def step(self, batch: Batch) -> Tensor:
         weak, strong = self.network(torch.cat([batch.inputs, batch.strong_view()])).chunk(2)
         drift = F.kl_div(strong.log_softmax(1), weak.detach().softmax(1), reduction="batchmean")
-        loss = self.soak(weak, batch, self.balance) + self.consistency * drift
+        loss = self.sop_loss(weak, batch, self.balance) + self.consistency * drift
         return self.task.descend(loss, self.network)

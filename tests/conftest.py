@@ -54,7 +54,7 @@ class _InThisProcess:
 @pytest.fixture
 def no_workers(monkeypatch):
     """Jobs run in the test's own process, which spares seconds of starting one."""
-    monkeypatch.setattr("dat_bench.runner.process.ProcessPoolExecutor", _InThisProcess)
+    monkeypatch.setattr("dat_bench.execution.worker_process.ProcessPoolExecutor", _InThisProcess)
     yield
     torch.set_num_threads(1)
 

@@ -10,17 +10,19 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 from safetensors.torch import save_file
 
-from dat_bench.conformance.toys import blobs, finish, toy_run, toy_spec
-from dat_bench.runner.experiment import read_experiment
-from dat_bench.runner.plan import make_plan
-from dat_bench.store.folder import ResultsFolder
-from dat_bench.store.record import Record
+from dat_bench.config.experiment import read_experiment
+from dat_bench.conformance.toys import blobs, finish, toy_noise, toy_run, toy_spec
+from dat_bench.planning.plan import make_plan
+from dat_bench.results.folder import ResultsFolder
+from dat_bench.results.record import Record
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS, FIXTURES = ROOT / "docs", ROOT / "tests/fixtures"
 # The methods in docs/examples/contract_examples.py.
 EXAMPLES = ["centroids", "projected", "mean-teacher", "look-ahead"]
 
@@ -32,9 +34,9 @@ def trained(*args, **kwargs):
 def make_record(
     method="ce", test_acc=(50, 60), val_acc=None, fields=None, settings=None, **changes
 ):
-    spec = toy_spec(
-        method, settings or {}, blobs(), **{"epochs": len(test_acc), "trusted": 0} | changes
-    )
+    dataset, changes = blobs(), {"epochs": len(test_acc), "trusted": 0} | changes
+    noise = toy_noise(dataset, changes.pop("noise", "sym:0.3"))
+    spec = toy_spec(method, settings or {}, dataset, noise, **changes)
     stored = {
         "run_id": spec.run_id,
         "status": "ok",
@@ -54,10 +56,10 @@ def make_record(
     return Record(**stored | (fields or {}))
 
 
-def material(data, **options):
+def prepared(data, **options):
     """The data as a run would get it."""
     plan = make_plan(read_experiment(datasets=[data], methods="ce", val_fraction=0, **options))
-    [found] = plan.materials.values()
+    [found] = plan.data.values()
     return found
 
 
@@ -125,3 +127,17 @@ def group_is_gone(group):
         return not any(int(state[2]) == group and state[0] != "Z" for state in states)
     except OSError:  # A process ended while it was read.
         return False
+
+
+CLASSES = np.array(["-1", "=SUM(A1)", "<b>ü</b>"])
+
+
+def noisy_table(count, seed=0, wrong=0.25):
+    """Three classes with awkward names, and their true labels."""
+    rng = np.random.default_rng(seed)
+    true = rng.choice(3, count, p=[0.6, 0.25, 0.15])
+    label = np.where(rng.random(count) < wrong, (true + rng.integers(1, 3, count)) % 3, true)
+    frame = pd.DataFrame(4 * np.eye(3)[true] + rng.normal(size=(count, 3)), columns=list("abc"))
+    return frame.assign(
+        site=rng.choice(["n", "s"], count), label=CLASSES[label], truth=CLASSES[true]
+    )

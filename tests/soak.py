@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 from helpers import group_is_gone, outcomes, started, wait_until
 
-from dat_bench.store.folder import ResultsFolder
+from dat_bench.results.folder import ResultsFolder
 
 GRID = "run --methods dat,elr,forward,dividemix --noise sym:0.5 --checkpoint-every 0.2"
 

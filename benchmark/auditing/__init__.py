@@ -1,1 +1,1 @@
-"""Finding the wrong labels in the user's data."""
+"""From out-of-sample probabilities to the labels that are likely to be wrong."""

@@ -16,7 +16,7 @@ from dat_bench.cli.report import report_command
 from dat_bench.cli.run import reproduce_command, run_command, tune_command
 from dat_bench.cli.speed import speed_command
 from dat_bench.cli.sweeps import status_command, verify_command
-from dat_bench.errors import UsageError
+from dat_bench.utils.errors import UsageError
 
 
 class _OneLineError(click.ClickException):

@@ -9,8 +9,8 @@ import click
 from dat_bench.cli.options import plugin_option
 
 if TYPE_CHECKING:
+    from dat_bench.config.recipe import Recipe
     from dat_bench.data.dataset import Dataset
-    from dat_bench.training.recipes import Recipe
 
 
 _SIZED = "; epochs, batches and optimiser follow the size of the data"
@@ -45,7 +45,7 @@ def _summary(documented: object) -> str:
 def _methods() -> Iterator[tuple[str, str]]:
     from dat_bench.methods import METHODS
     from dat_bench.methods.settings import declared_settings
-    from dat_bench.store.rows import as_words
+    from dat_bench.results.rows import as_words
 
     for name, method in sorted(METHODS.items()):
         yield name, _summary(method)
@@ -59,11 +59,11 @@ def _methods() -> Iterator[tuple[str, str]]:
 @plugin_option
 def list_command(plugins: tuple[str, ...]) -> None:
     """Show the methods with their settings, data sets, noise types, backbones and recipes."""
+    from dat_bench.config.presets import RECIPES
+    from dat_bench.data.builtin import DATASETS
     from dat_bench.data.noise_types import NOISE_TYPES
-    from dat_bench.data.sources import DATASETS
+    from dat_bench.networks.backbones import BACKBONES
     from dat_bench.plugins import load_plugins
-    from dat_bench.training.backbones import BACKBONES
-    from dat_bench.training.cookbook import RECIPES
 
     load_plugins(plugins)
     sections = {

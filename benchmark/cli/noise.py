@@ -32,9 +32,9 @@ def noise_command(
     """Show the transition matrix that a noise setting realises, and export its labels."""
     import pandas as pd
 
-    from dat_bench.data.inspection import noisy_labels
+    from dat_bench.commands.noise import noisy_labels
     from dat_bench.plugins import load_plugins
-    from dat_bench.store.outputs import Output
+    from dat_bench.utils.outputs import Output
 
     load_plugins(plugins)
     labels = noisy_labels(dataset, noise, seed, data_dir)

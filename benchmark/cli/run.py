@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dat_bench.cli.options import config_option, given, grid_options, recipe_option
-from dat_bench.errors import match_name
-from dat_bench.published.protocols import PROTOCOLS
+from dat_bench.config.protocols import PROTOCOLS
+from dat_bench.utils.errors import match_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dat_bench.config.experiment import Experiment
+    from dat_bench.planning.plan import Plan
     from dat_bench.report.table import Table
-    from dat_bench.runner.experiment import Experiment
-    from dat_bench.runner.plan import Plan
 
 Tabulate = Callable[["Plan", "pd.DataFrame"], "list[Table]"]
 _HINT = "Choose others with --datasets and --recipe; `dat-bench list` shows them."
@@ -30,9 +30,9 @@ _HINT = "Choose others with --datasets and --recipe; `dat-bench list` shows them
 @grid_options
 def run_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     """Train every combination that has no result yet, and print the accuracy table."""
-    from dat_bench.runner.experiment import read_experiment
+    from dat_bench.config.experiment import read_experiment
 
-    _carry_out(read_experiment(**given(flags)), dry_run, estimate, _HINT, _accuracy_tables)
+    _plan_and_run(read_experiment(**given(flags)), dry_run, estimate, _HINT, _accuracy_tables)
 
 
 @click.command("tune")
@@ -46,15 +46,15 @@ def tune_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     Each trial runs on --seeds seeds of its own. Then `dat-bench run --tuned` with the same flags
     runs the choices.
     """
-    from dat_bench.runner.experiment import read_experiment
-    from dat_bench.tuning.tune import conclude
+    from dat_bench.commands.tune import write_choices
+    from dat_bench.config.experiment import read_experiment
 
     def choices(plan: "Plan", _: object) -> "list[Table]":
-        return [each.table(peek=False) for each in conclude(plan)]
+        return [each.table(peek=False) for each in write_choices(plan)]
 
     experiment = replace(read_experiment(**given(flags)), tuning=True)
     hint = "Afterwards, `dat-bench run --tuned` with the same flags runs the choices."
-    _carry_out(experiment, dry_run, estimate, hint, choices)
+    _plan_and_run(experiment, dry_run, estimate, hint, choices)
 
 
 @click.command("reproduce", epilog=f"NAME is one of: {', '.join(PROTOCOLS)}.")
@@ -66,42 +66,44 @@ def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) ->
     Methods, data set, noise, seeds and validation split default to the paper's.
     """
     name = match_name("protocol", name, PROTOCOLS)
-    from dat_bench.published.reproduce import experiment_for, published_table
+    from dat_bench.commands.reproduce import experiment_for, published_table
 
     experiment = experiment_for(name, **given(flags))
     hint = "Run part of it with --methods, --noise and --seeds."
-    _carry_out(experiment, dry_run, estimate, hint, lambda _, runs: [published_table(name, runs)])
+    _plan_and_run(
+        experiment, dry_run, estimate, hint, lambda _, runs: [published_table(name, runs)]
+    )
 
 
 def _accuracy_tables(_: object, runs: "pd.DataFrame") -> "list[Table]":
     from dat_bench.report.comparisons import comparisons_of
     from dat_bench.report.measures import BALANCED, LAST, VALIDATION
-    from dat_bench.report.tables import Scoreboard
+    from dat_bench.report.scoreboard import Scoreboard
 
     # Only the user's own data is likely to be imbalanced.
     measures = [LAST, VALIDATION] + [BALANCED] * bool((runs["noise"] == "given").any())
     return [table for each in comparisons_of(runs) for table in Scoreboard(each).tables(measures)]
 
 
-def _carry_out(
+def _plan_and_run(
     experiment: "Experiment", dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
 ) -> None:
-    from dat_bench.runner.plan import make_plan
+    from dat_bench.commands.run import plan_experiment
 
-    plan = make_plan(experiment, quiet=False)
-    _introduce(plan, hint)
+    plan = plan_experiment(experiment, quiet=False)
+    _describe_plan(plan, hint)
     if dry_run or estimate:
-        _rehearse(plan, estimate)
+        _dry_run(plan, estimate)
     elif plan.jobs:
-        _perform(plan, tabulate, experiment.tuning)
+        _run(plan, tabulate, experiment.tuning)
 
 
-def _introduce(plan: "Plan", hint: str) -> None:
+def _describe_plan(plan: "Plan", hint: str) -> None:
     from dat_bench.cli.listing import describe_recipe, describe_scoring
 
     specs = [job.spec for job in plan.jobs]
-    for fingerprint in (each for each in plan.origins if plan.origins[each].own):
-        click.echo(describe_scoring(plan.materials[fingerprint].dataset))
+    for fingerprint in (each for each in plan.sources if plan.sources[each].is_users):
+        click.echo(describe_scoring(plan.data[fingerprint].dataset))
     untuned = (
         (
             s.dataset,
@@ -117,15 +119,15 @@ def _introduce(plan: "Plan", hint: str) -> None:
     counts = f"{len(plan.jobs)} runs: {done} already done, {len(plan.pending)} to run"
     if plan.pending:
         precisions = " and ".join(sorted({spec.precision for spec in specs}))
-        slots = plan.slots()
-        where = f"{len(slots)} at a time on {', '.join(dict.fromkeys(slots))}"
+        devices = plan.worker_devices(plan.pending)
+        where = f"{len(devices)} at a time on {', '.join(dict.fromkeys(devices))}"
         counts += f", {'on the cluster' if plan.resources.cluster else where} in {precisions}"
     click.echo(f"{counts}.")
 
 
-def _rehearse(plan: "Plan", estimate: bool) -> None:
-    from dat_bench.naming import as_duration
-    from dat_bench.runner.estimate import estimate_seconds
+def _dry_run(plan: "Plan", estimate: bool) -> None:
+    from dat_bench.execution.estimate import estimate_seconds
+    from dat_bench.utils.naming import as_duration
 
     for job in plan.pending:
         click.echo(f"  {job.description}")
@@ -135,13 +137,14 @@ def _rehearse(plan: "Plan", estimate: bool) -> None:
         click.echo("Nothing was run. Add --estimate to time a few steps and estimate the whole.")
 
 
-def _perform(plan: "Plan", tabulate: Tabulate, tuning: bool) -> None:
-    from dat_bench.processes import Stopped
+def _run(plan: "Plan", tabulate: Tabulate, tuning: bool) -> None:
+    from dat_bench.execution.sweep import execute
     from dat_bench.report.terminal import print_tables
-    from dat_bench.runner.execute import execute
+    from dat_bench.results.frames import runs_frame
+    from dat_bench.utils.signals import Stopped
 
     try:
-        runs = execute(plan, command=shlex.join(["dat-bench", *sys.argv[1:]]))
+        runs = runs_frame(execute(plan, command=shlex.join(["dat-bench", *sys.argv[1:]])))
     except Stopped:
         kept = "Finished runs are kept, and long ones under way have checkpoints"
         click.echo(f"\n{kept}. The same command does the rest.", err=True)

@@ -11,17 +11,17 @@ import numpy as np
 import torch
 
 from dat_bench.conformance.tape import TapeRecorder
-from dat_bench.conformance.toys import blobs, finish, toy_run, weights
+from dat_bench.conformance.toys import blobs, finish, toy_noise, toy_run, weights
 from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import Labelling
+from dat_bench.data.labelling import Labelling, draw_labelling
 from dat_bench.data.noise import Noise
 from dat_bench.methods import METHODS
 from dat_bench.methods.settings import declared_settings
-from dat_bench.store.checkpoints import decode, encode
-from dat_bench.training.graphs import GraphExecutor
-from dat_bench.training.journal import MAIN, Journal
-from dat_bench.training.run import Run, labelling_of
+from dat_bench.results.checkpoints import decode, encode
+from dat_bench.training.executors import GraphExecutor
 from dat_bench.training.scoring import Scorer
+from dat_bench.training.state import MAIN, TrainingState
+from dat_bench.training.train_run import Run
 
 
 class Nonconforming(AssertionError):
@@ -81,7 +81,9 @@ def _replays(method: str) -> None:
 
 def _resumes(method: str) -> None:
     def run_from(entries: dict[str, Any]) -> Run:
-        return toy_run(method, epochs=5, augment=True, journal=Journal(entries, due=0, rest=0))
+        return toy_run(
+            method, epochs=5, augment=True, state=TrainingState(entries, due=0, spacing=0)
+        )
 
     log = _Logged()
     scores, expected = finish(run_from(log))
@@ -98,7 +100,7 @@ def _resumes(method: str) -> None:
 
 
 class _Logged(dict[str, Any]):
-    """A journal's entries, as they stood after each change."""
+    """A run's snapshots, as they stood after each change."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -143,7 +145,7 @@ def _holds_no_secret(method: str) -> None:
 def _ignores_the_truth(method: str) -> None:
     honest, other = blobs(), blobs(seed=1)
     run = toy_run(method, dataset=honest)
-    labelling = labelling_of(run.spec, honest)
+    labelling = draw_labelling(run.spec, honest, toy_noise(honest))
     _, expected = finish(run)
     trusted = labelling.split.trusted
     other.train_labels[trusted] = honest.train_labels[trusted]

@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from dat_bench.training.graphs import Work
+from dat_bench.training.executors import StepCall
 
 _aten = torch.ops.aten
 _WAITING = {_aten._local_scalar_dense, _aten.nonzero, _aten.masked_select, _aten.equal}
@@ -59,10 +59,10 @@ class _Tape(TorchDispatchMode):
 
 
 class TapeRecorder:
-    def warm_up(self, work: Work) -> Tensor:
+    def warm_up(self, work: StepCall) -> Tensor:
         return work()
 
-    def record(self, work: Work) -> Work:
+    def record(self, work: StepCall) -> StepCall:
         with _AsOnAGpu(), _Tape() as tape:
             loss = work()
         played = False

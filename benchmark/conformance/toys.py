@@ -1,21 +1,22 @@
 """Small data sets and runs that take a fraction of a second."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dat_bench.config.recipe import Recipe
+from dat_bench.config.spec import RunSpec
+from dat_bench.data.builtin import data_folder
 from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import Labelling
+from dat_bench.data.labelling import Labelling, draw_labelling
+from dat_bench.data.noise import Noise
 from dat_bench.data.noise_types import parse_noise
-from dat_bench.data.sources import data_folder
-from dat_bench.methods import METHODS
-from dat_bench.training.journal import Journal
-from dat_bench.training.recipes import Recipe
-from dat_bench.training.run import Run, set_up
-from dat_bench.training.spec import RunSpec
+from dat_bench.training.state import TrainingState
+from dat_bench.training.task import fit
+from dat_bench.training.train_run import Run, set_up
 
 
 def blobs(
@@ -35,8 +36,12 @@ def blobs(
     return Dataset(inputs[0], train, inputs[1], test, True, {0: 1}).checked("blobs")
 
 
+def toy_noise(dataset: Dataset, setting: str = "sym:0.3") -> Noise:
+    return parse_noise([setting])[0].on(dataset, data_folder(None))
+
+
 def toy_spec(
-    method: str, settings: dict[str, Any], dataset: Dataset, noise: str = "sym:0.3", **changes: Any
+    method: str, settings: dict[str, Any], dataset: Dataset, noise: Noise, **changes: Any
 ) -> RunSpec:
     """`changes` are fields of the spec or of its recipe."""
     fields: dict[str, Any] = {
@@ -50,7 +55,9 @@ def toy_spec(
     return RunSpec(
         dataset=dataset.name,
         data_fingerprint="0",
-        noise=parse_noise([noise])[0].on(dataset, data_folder(None)),
+        noise=noise.kind,
+        rate=noise.rate,
+        noise_code=noise.code,
         recipe_name="toy",
         recipe=Recipe.model_validate({"backbone": "mlp", "epochs": 3, "batch_size": 32} | changes),
         backbone_code="",
@@ -67,22 +74,26 @@ def toy_run(
     dataset: Dataset | None = None,
     device: str = "cpu",
     labelling: Labelling | None = None,
-    journal: Journal | None = None,
+    state: TrainingState | None = None,
+    noise: str = "sym:0.3",
     **changes: Any,
 ) -> Run:
     """A started run."""
     dataset = dataset or blobs()
-    spec = toy_spec(method, settings or {}, dataset, **changes)
-    where = torch.device(device)
-    return set_up(
-        spec, METHODS[method], dataset, where, labelling=labelling, journal=journal
-    ).start()
+    model = toy_noise(dataset, noise)
+    spec = toy_spec(method, settings or {}, dataset, model, **changes)
+    labelling = labelling or draw_labelling(spec, dataset, model)
+    return set_up(spec, dataset, labelling, torch.device(device), state).start()
 
 
 def weights(module: nn.Module) -> Tensor:
     return torch.cat([each.detach().flatten() for each in module.parameters()])
 
 
+def epochs(run: Run) -> Iterator[dict[str, Any]]:
+    return map(run.scores, fit(run.method, run.task))
+
+
 def finish(run: Run) -> tuple[list[dict[str, Any]], Tensor]:
     """The scores of each epoch, and the final weights of all the method's networks."""
-    return list(run.epochs()), weights(run.task.modules)
+    return list(epochs(run)), weights(run.task.modules)

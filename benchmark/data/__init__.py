@@ -1,1 +1,1 @@
-"""Data sets as arrays, noise models and splits."""
+"""Data sets, noise and splits, and the readers of users' files."""

@@ -11,7 +11,7 @@ import numpy as np
 from dat_bench.data.dataset import Dataset
 from dat_bench.data.downloads import found_or_fetched
 from dat_bench.data.noise import Noise
-from dat_bench.errors import UsageError
+from dat_bench.utils.errors import UsageError
 
 ADDRESS = (
     "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/"
@@ -43,7 +43,7 @@ def crowd_noise(label_set: str, dataset: Dataset, root: Path) -> Noise:
     labels = _arrays(_content(f"CIFAR-{classes}_human.pt", root))
     if not np.array_equal(labels["clean_label"], dataset.truth):
         raise misfit
-    given = labels[key]
+    given = labels[key].astype(np.uint8)  # Each job carries a copy.
     rate = float(np.mean(given != dataset.truth))
     return Noise(f"human:{label_set}", rate, lambda *_: given)
 

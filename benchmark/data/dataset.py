@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dat_bench.errors import UsageError
-from dat_bench.hashing import array_digest
+from dat_bench.utils.errors import UsageError
+from dat_bench.utils.hashing import array_digest
 
 Integers = NDArray[np.int64]
 MOST_CLASSES = 10_000

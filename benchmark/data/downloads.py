@@ -9,7 +9,7 @@ from typing import TypeVar
 from filelock import FileLock
 
 from dat_bench.data.dataset import Dataset
-from dat_bench.errors import UsageError
+from dat_bench.utils.errors import UsageError
 
 T = TypeVar("T")
 _SILENCE_SECONDS = 10

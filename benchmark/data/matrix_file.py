@@ -8,8 +8,8 @@ import numpy as np
 
 from dat_bench.data.dataset import Dataset
 from dat_bench.data.noise import Matrix, Noise, class_conditional
-from dat_bench.errors import UsageError
-from dat_bench.hashing import array_digest
+from dat_bench.utils.errors import UsageError
+from dat_bench.utils.hashing import array_digest
 
 _MOST_BYTES = 50_000_000
 # Figures rounded to two places may leave a row's sum this far from 1.
@@ -24,7 +24,7 @@ def matrix_noise(path: Path, dataset: Dataset) -> Noise:
     # The hash keeps two files of one name, or a file before and after an edit, apart.
     name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem)[:40]
     kind = f"matrix:{name}-{array_digest(matrix.round(12))[:6]}"
-    return class_conditional(kind, round(rate, 6), matrix, strikes=1)
+    return class_conditional(kind, round(rate, 6), matrix, redrawn=1)
 
 
 def read_matrix(path: Path, classes: int) -> Matrix:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.errors import UsageError
-from dat_bench.hashing import random_stream
-from dat_bench.naming import noise_name
+from dat_bench.utils.errors import UsageError
+from dat_bench.utils.hashing import random_stream
+from dat_bench.utils.naming import noise_name
 
 Matrix = NDArray[np.float64]
 Draw = Callable[[Dataset, float, np.random.Generator], Integers]
@@ -46,19 +46,19 @@ class Noise:
 
 def redraw(true: Integers, rate: float, targets: Matrix, rng: np.random.Generator) -> Integers:
     """With probability `rate`, draw a label from its class's row. A higher rate only adds flips."""
-    struck, draws = rng.random((2, len(true)))
+    flips, draws = rng.random((2, len(true)))
     given = true.copy()
     for source, row in enumerate(targets.cumsum(1)):
-        hit = (true == source) & (struck < rate)
+        hit = (true == source) & (flips < rate)
         given[hit] = np.searchsorted(row, draws[hit] * row[-1], side="right")
     return given
 
 
 def class_conditional(
-    kind: str, rate: float, targets: Matrix, strikes: float | None = None
+    kind: str, rate: float, targets: Matrix, redrawn: float | None = None
 ) -> Noise:
-    """Noise that strikes a share of labels (by default `rate`) and moves them by `targets`."""
-    share = rate if strikes is None else strikes
+    """Noise that redraws a share of the labels (by default `rate`) from the rows of `targets`."""
+    share = rate if redrawn is None else redrawn
     transition = (1 - share) * np.eye(len(targets)) + share * targets
     return Noise(
         kind, rate, lambda data, _, rng: redraw(data.train_labels, share, targets, rng), transition

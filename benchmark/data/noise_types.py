@@ -13,7 +13,7 @@ from dat_bench.data.class_maps import cycles
 from dat_bench.data.dataset import Dataset
 from dat_bench.data.matrix_file import matrix_noise
 from dat_bench.data.noise import Matrix, Noise
-from dat_bench.errors import UsageError, match_name
+from dat_bench.utils.errors import UsageError, match_name
 
 
 @dataclass(frozen=True)

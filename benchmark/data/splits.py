@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dat_bench.data.dataset import Integers
-from dat_bench.errors import UsageError
-from dat_bench.hashing import random_stream
+from dat_bench.utils.errors import UsageError
+from dat_bench.utils.hashing import random_stream
 
 SMALLEST_TRAINING_SET = 10
 

@@ -1,1 +1,1 @@
-"""Trained models that the user keeps: `train`, `predict` and their file."""
+"""A saved model: its file, and its predictions."""

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from dat_bench.errors import UsageError
-from dat_bench.inputs.preprocessing import Preprocessing
-from dat_bench.training.pretrained import Architecture
-from dat_bench.training.spec import Precision
+from dat_bench.config.spec import Precision
+from dat_bench.data.preprocessing import Preprocessing
+from dat_bench.networks.pretrained import Architecture
+from dat_bench.utils.errors import UsageError
 
 # Format 1 lacks the type and format of each column, and the window of 16-bit images.
 MODEL_FORMAT = 2
@@ -52,7 +52,7 @@ def _checksum(text: str, tensors: dict[str, Tensor]) -> str:
 
 def model_bytes(description: Description, tensors: dict[str, Tensor]) -> bytes:
     plain = {name: each.contiguous() for name, each in tensors.items()}
-    text = description.model_dump_json()
+    text = description.model_dump_json(by_alias=True)
     return safetensors.torch.save(plain, {_KEY: text, _CHECKSUM: _checksum(text, plain)})
 
 
@@ -65,8 +65,8 @@ def _migrated(stored: dict[str, Any]) -> Description:
                 "smallest": max(size - 2 * spread, 0),
                 "largest": size + 3 * spread,
             }
-        if framing := stored["preprocessing"]["framing"]:
-            framing["window"] = 0, 65_535
+        if resizing := stored["preprocessing"]["framing"]:
+            resizing["window"] = 0, 65_535
     return Description.model_validate(stored)
 
 

@@ -8,14 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dat_bench.errors import UsageError
 from dat_bench.methods import Network
 from dat_bench.models.file import Description
-from dat_bench.training.backbones import BACKBONES, build_head
+from dat_bench.networks.backbones import BACKBONES, build_head
+from dat_bench.networks.precision import at_precision, joined, unwrapped
 from dat_bench.training.batches import DTYPES, Samples, Scaling, as_tensor
-from dat_bench.training.features import extracted
-from dat_bench.training.precision import at_precision, joined, unwrapped
+from dat_bench.training.frozen_features import extracted
 from dat_bench.training.scoring import outputs
+from dat_bench.utils.errors import UsageError
 
 
 def tensors_of(
@@ -71,8 +71,8 @@ class Model:
 
 def _built(about: Description) -> tuple[list[tuple[nn.Module, nn.Module]], nn.Module | None]:
     architecture, shape, extractor = about.architecture, about.input_shape, None
-    if architecture and about.frozen and (framing := about.preprocessing.framing):
-        extractor = architecture.build(framing.input_shape)
+    if architecture and about.frozen and (resizing := about.preprocessing.resizing):
+        extractor = architecture.build(resizing.input_shape)
     if not (architecture or about.backbone in BACKBONES):
         raise UsageError(f"The model has the backbone {about.backbone}: name its --plugin.")
     build = (

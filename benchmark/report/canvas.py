@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-Styles = dict[str, dict[str, Any]]
+LineStyles = dict[str, dict[str, Any]]
 _PANEL_WIDTH, _PANEL_HEIGHT = 3.0, 2.3
 _LEGEND_LINE = 0.19
 
@@ -52,7 +52,7 @@ def wrapped(text: str, figure: Figure) -> str:
     return textwrap.fill(text, int(14 * figure.get_figwidth()))
 
 
-def add_legend(figure: Figure, entries: Styles, note: str) -> None:
+def add_legend(figure: Figure, entries: LineStyles, note: str) -> None:
     """Below the panels, growing the figure to make room."""
     widest = 0.7 + 0.07 * max(map(len, entries))
     columns = max(1, min(len(entries), int(figure.get_figwidth() / widest)))

@@ -6,8 +6,8 @@ import numpy as np
 
 from dat_bench.report.comparisons import Comparison
 from dat_bench.report.statistics import Floats
-from dat_bench.store.record import Record
-from dat_bench.store.rows import CURVES
+from dat_bench.results.record import Record
+from dat_bench.results.rows import CURVES
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dat_bench.naming import UNCHANGED
-from dat_bench.report.canvas import Styles, add_legend, panels
+from dat_bench.report.canvas import LineStyles, add_legend, panels
 from dat_bench.report.comparisons import Comparison, legend_of
 from dat_bench.report.curves import Curves
-from dat_bench.report.looks import GREY, Look, shown_in_colour
 from dat_bench.report.measures import Measure
-from dat_bench.report.tables import Scoreboard
-from dat_bench.store.record import Record
+from dat_bench.report.scoreboard import Scoreboard
+from dat_bench.report.styles import GREY, Style, shown_in_colour
+from dat_bench.results.record import Record
+from dat_bench.utils.naming import UNCHANGED
 
 _BACKGROUND = {"color": GREY, "linewidth": 0.7, "zorder": 1}
-_ROLES: Styles = {
+_ROLES: LineStyles = {
     "right": {"marker": "o", "s": 5, "linewidths": 0, "alpha": 0.55},
     "test": {"marker": "^", "s": 11, "linewidths": 0.3, "edgecolors": "black"},
     "wrong": {"marker": "x", "s": 9, "linewidths": 0.7},
@@ -34,33 +34,33 @@ def axis_of(comparison: Comparison) -> str:
     )
 
 
-def _styles(labels: list[str], looks: dict[str, Look]) -> tuple[Styles, Styles]:
+def _line_styles(labels: list[str], styles: dict[str, Style]) -> tuple[LineStyles, LineStyles]:
     """For the lines, and for the legend."""
     coloured = {
         label: {
-            "color": looks[label].colour,
-            "linestyle": looks[label].dashes,
-            "marker": looks[label].marker,
+            "color": styles[label].colour,
+            "linestyle": styles[label].dashes,
+            "marker": styles[label].marker,
             "markersize": 3.5,
         }
-        for label in shown_in_colour(labels, looks)
+        for label in shown_in_colour(labels, styles)
     }
     others = dict.fromkeys(set(labels) - coloured.keys(), _BACKGROUND)
     return coloured | others, coloured | ({f"{len(others)} others": _BACKGROUND} if others else {})
 
 
-def _method_legend(figure: Figure, entries: Styles, spread: str) -> None:
+def _method_legend(figure: Figure, entries: LineStyles, spread: str) -> None:
     add_legend(figure, entries, "; ".join([f"{spread}: ±1 sd over seeds", *legend_of(entries)]))
 
 
 def accuracy_against_noise(
-    board: Scoreboard, rules: list[Measure], looks: dict[str, Look]
+    board: Scoreboard, rules: list[Measure], styles: dict[str, Style]
 ) -> Figure | None:
     """A column for each noise type and a row for each rule. Unchanged labels are every type's 0."""
     comparison, rules = board.comparison, list(filter(board.has, rules))
     if not rules:
         return None
-    styles, entries = _styles(comparison.labels, looks)
+    line_styles, entries = _line_styles(comparison.labels, styles)
     # The label sets of `human`, and matrix files, share a panel at their own rates.
     runs = comparison.runs.assign(noise=comparison.runs["noise"].str.partition(":")[0])
     kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or list(runs["noise"].unique())
@@ -74,7 +74,7 @@ def accuracy_against_noise(
             ax = next(places)
             shown = cells[cells["noise"].isin([kind, *UNCHANGED])].sort_values("rate")
             for label, line in shown.groupby("label", observed=True):
-                if (style := styles[str(label)]) is _BACKGROUND:
+                if (style := line_styles[str(label)]) is _BACKGROUND:
                     ax.plot(line["rate"], line["mean"], marker=".", **style)
                 else:
                     ax.errorbar(
@@ -88,17 +88,19 @@ def accuracy_against_noise(
 
 
 def by_epoch(
-    comparison: Comparison, curves: Curves, axis: str, looks: dict[str, Look]
+    comparison: Comparison, curves: Curves, axis: str, styles: dict[str, Style]
 ) -> Figure | None:
     """A panel for each noise setting, and a line with a band for each method."""
     if not curves:
         return None
     drawn = {label for lines in curves.values() for label in lines}
-    styles, entries = _styles([each for each in comparison.labels if each in drawn], looks)
+    line_styles, entries = _line_styles(
+        [each for each in comparison.labels if each in drawn], styles
+    )
     figure, axes = panels(len(curves), 3, axis)
     for ax, (condition, lines) in zip(axes, curves.items(), strict=True):
         for label, curve in lines.items():
-            mean, sd, style = curve.mean, curve.sd, styles[label]
+            mean, sd, style = curve.mean, curve.sd, line_styles[label]
             epochs = np.arange(1, len(mean) + 1)
             ax.plot(epochs, mean, markevery=max(1, len(epochs) // 6), **style)
             if style is not _BACKGROUND:
@@ -122,9 +124,9 @@ def feature_maps(comparison: Comparison, records: dict[str, Record]) -> Figure |
         points = pd.DataFrame(records[run["run_id"]].diagnostics["features"])
         classes = int(points["true_label"].max()) + 1
         palette = np.array(sns.color_palette("colorblind" if classes <= 10 else "husl", classes))
-        for role, look in _ROLES.items():
+        for role, style in _ROLES.items():
             some = points[points["role"] == role]
-            ax.scatter(some["x"], some["y"], c=palette[some["true_label"]], **look)
+            ax.scatter(some["x"], some["y"], c=palette[some["true_label"]], **style)
         title = f"{run['label']}, {run['condition']}, seed {run['seed']}"
         ax.set(title=title, xticks=[], yticks=[])
     marks = replace(comparison, runs=mapped).legend()

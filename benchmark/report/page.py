@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from dat_bench.report import charts
-from dat_bench.report.cells import count_text, interval_text, p_text
-from dat_bench.report.commands import repeating_commands
+from dat_bench.report.cell_statistics import count_text, interval_text, p_text
 from dat_bench.report.curves import Curves
-from dat_bench.report.looks import Look
 from dat_bench.report.measures import AUROC, PRECISION, SECONDS, Measure
 from dat_bench.report.ranking import Ranking
+from dat_bench.report.repeat_commands import repeating_commands
+from dat_bench.report.scoreboard import Scoreboard
 from dat_bench.report.sensitivity import Sensitivity
 from dat_bench.report.statistics import LEVEL
-from dat_bench.report.tables import Scoreboard
+from dat_bench.report.styles import Style
 from dat_bench.report.templating import render
-from dat_bench.store.record import Record
-from dat_bench.store.rows import as_words
+from dat_bench.results.record import Record
+from dat_bench.results.rows import as_words
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def page(
     rankings: list[Ranking],
     tuning: list[Sensitivity],
     records: dict[str, Record],
-    looks: dict[str, Look],
+    styles: dict[str, Style],
 ) -> str:
     comparisons = [each.board.comparison for each in sections]
     tuned = [each.comparison for each in tuning]
@@ -51,7 +51,7 @@ def page(
         rankings=rankings,
         dataset_of={each.slug: each.runs["dataset"].iloc[0] for each in comparisons + tuned},
         tuning=tuning,
-        colours={label: look.colour for label, look in looks.items()},
+        colours={label: style.colour for label, style in styles.items()},
         runs=sum(len(each.runs) for each in comparisons),
         charts=charts,
     )

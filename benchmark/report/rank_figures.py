@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from dat_bench.report.canvas import wrapped
 from dat_bench.report.measures import SECONDS, Measure
 from dat_bench.report.ranking import Ranking
-from dat_bench.report.tables import Scoreboard
+from dat_bench.report.scoreboard import Scoreboard
 
 _ROW_HEIGHT = 0.19
 _MOST_COLUMNS = 3
-# One look for each rule, as the methods go by their rows here.
-_RULE_LOOKS = (
+# One style for each rule, as the methods go by their rows here.
+_RULE_STYLES = (
     {"color": "#0072B2", "marker": "o"},
     {"color": "#D55E00", "marker": "D", "markerfacecolor": "white"},
     {"color": "#009E73", "marker": "^"},
@@ -37,13 +37,13 @@ def leaderboard(board: Scoreboard, rules: list[Measure]) -> Figure | None:
     grid = figure.subplots(rows, columns + 1, sharey=True, squeeze=False, width_ratios=widths)
     places = np.arange(len(labels))
     for ax, condition in zip(grid[:, :-1].flat, conditions, strict=False):
-        for shift, (rule, look) in enumerate(zip(rules, _RULE_LOOKS, strict=False)):
+        for shift, (rule, style) in enumerate(zip(rules, _RULE_STYLES, strict=False)):
             cells = board.cells(rule).xs(condition, level="condition").reindex(labels)
             ax.errorbar(
                 cells["mean"],
                 places + 0.25 * (shift - (len(rules) - 1) / 2),
                 xerr=cells["margin"].fillna(0),
-                **{"linestyle": "", "markersize": 3.5, "elinewidth": 0.8} | look,
+                **{"linestyle": "", "markersize": 3.5, "elinewidth": 0.8} | style,
                 label=f'rule "{rule.name}"',
             )
         low, high = ax.get_xlim()

@@ -6,12 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.report.cells import cell_statistics
-from dat_bench.report.comparisons import Comparison
+from dat_bench.config.recipe import PRETRAINED
 from dat_bench.report.measures import Measure
+from dat_bench.report.scoreboard import Scoreboard
 from dat_bench.report.statistics import LEVEL, mean_ranks
 from dat_bench.report.table import Table
-from dat_bench.training.recipes import PRETRAINED
 
 _FEWEST_METHODS, _FEWEST_SETTINGS = 3, 2
 
@@ -45,14 +44,16 @@ class Ranking:
         return sorted((low, high) for high, low in spans.items() if high > low)
 
 
-def rankings(comparisons: list[Comparison], rule: Measure) -> Iterator[Ranking]:
-    """One for each comparison, and one over all that have the same methods in the main."""
-    means = [cell_statistics(each, rule.column)["mean"].unstack("label") for each in comparisons]
+def rankings(scoreboards: list[Scoreboard], rule: Measure) -> Iterator[Ranking]:
+    """One for each comparison, and one over the data sets that share most of their methods."""
+    comparisons = [each.comparison for each in scoreboards]
+    means = [each.cells(rule)["mean"].unstack("label") for each in scoreboards]
     tables = [each.set_axis(each.columns.astype(str), axis=1).dropna(how="all") for each in means]
     scopes = [
         (each.title, each.slug, table) for each, table in zip(comparisons, tables, strict=True)
     ]
-    # A data set counts once, by its widest comparison, and only beside others of like width.
+    # A data set counts once, by its largest table, and only if that has over half as many methods
+    # as the widest.
     widest = max(table.shape[1] for table in tables)
     counted: list[tuple[pd.Series[Any], pd.DataFrame]] = []
     by_size = sorted(zip(comparisons, tables, strict=True), key=lambda each: each[1].size)

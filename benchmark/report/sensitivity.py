@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from dat_bench.report.cells import MISSING
+from dat_bench.report.cell_statistics import MISSING
 from dat_bench.report.comparisons import Comparison, comparisons_of
 from dat_bench.report.table import Table
-from dat_bench.store.frames import runs_frame
-from dat_bench.store.record import Record
-from dat_bench.store.rows import as_words, run_row
-from dat_bench.tuning.choice import COARSEST, Choice, Study, studies_of
+from dat_bench.results.frames import runs_frame
+from dat_bench.results.record import Record
+from dat_bench.results.rows import as_words, run_row
+from dat_bench.results.studies import COARSEST, Choice, Study, studies_of
 
 _CHOICE_COLUMNS = ("settings", "optimizer", "lr", "weight_decay", "comparison")
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from dat_bench.report.cells import cell_statistics, spread_texts
+from dat_bench.report.cell_statistics import cell_statistics, spread_texts
 from dat_bench.report.comparisons import Comparison
 from dat_bench.report.table import Table
-from dat_bench.store.rows import THEOREM_TERMS
+from dat_bench.results.rows import THEOREM_TERMS
 
 
 def theorem_table(comparison: Comparison) -> Table:

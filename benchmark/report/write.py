@@ -7,24 +7,24 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from dat_bench.errors import match_name
-from dat_bench.parallel import spread
 from dat_bench.report import canvas, figures, measures, rank_figures
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.curves import logged_curves, mean_curves
-from dat_bench.report.formats import as_latex, as_markdown
-from dat_bench.report.looks import Look, looks_of
+from dat_bench.report.markup import as_latex, as_markdown
 from dat_bench.report.measures import Measure
 from dat_bench.report.page import Section, page
 from dat_bench.report.ranking import Ranking, rank_table, rankings
+from dat_bench.report.scoreboard import Scoreboard
 from dat_bench.report.sensitivity import sensitivities
+from dat_bench.report.styles import Style, styles_of
 from dat_bench.report.table import Table
-from dat_bench.report.tables import Scoreboard
-from dat_bench.store.files import writable_folder
-from dat_bench.store.folder import read_folders
-from dat_bench.store.frames import runs_frame
-from dat_bench.store.outputs import Output
-from dat_bench.store.record import Record
+from dat_bench.results.folder import read_folders
+from dat_bench.results.frames import runs_frame
+from dat_bench.results.record import Record
+from dat_bench.utils.errors import match_name
+from dat_bench.utils.files import writable_folder
+from dat_bench.utils.outputs import Output
+from dat_bench.utils.parallel import parallel_map
 
 # How each file begins.
 _FILES = {
@@ -66,7 +66,7 @@ def write_report(
     rules = [measures.LAST, measures.VALIDATION] + [measures.ORACLE] * oracle
     shown = [*rules, *[measures.NOISY_VAL] * noisy_val, measures.BALANCED]
     shown += [measures.AUROC, measures.PRECISION, measures.SECONDS]
-    ranked = [each for rule in rules if comparisons for each in rankings(comparisons, rule)]
+    ranked = [each for rule in rules if boards for each in rankings(boards, rule)]
     tuning = sensitivities(records.values())
 
     tables = [table for each in boards for table in each.tables(shown, differences=True)]
@@ -76,7 +76,7 @@ def write_report(
     titles = list(dict.fromkeys(each.title for each in tables))
     tables.sort(key=lambda each: titles.index(each.title))
 
-    folder, looks = writable_folder(out, "the report"), looks_of(boards)
+    folder, styles = writable_folder(out, "the report"), styles_of(boards)
     outputs = {name: Output(folder / name, start).check() for name, start in _FILES.items()}
     sections = [
         Section(
@@ -88,16 +88,16 @@ def write_report(
         for each in boards
     ]
     texts = {
-        "index.html": page(sections, rules, ranked, tuning, records, looks),
+        "index.html": page(sections, rules, ranked, tuning, records, styles),
         "tables.md": as_markdown(tables),
         "tables.tex": as_latex(tables),
     }
-    drawn = _figures(sections, rules, ranked, records, looks)
+    drawn = _figures(sections, rules, ranked, records, styles)
     saves = ((figure, title, name) for name, title, figure in drawn if figure)
     # Saving is most of the time, but a small report is done before a process could start.
     cells = sum(len(each.cells(measures.LAST)) for each in boards)
     with canvas.paper_style():
-        rendered = spread(canvas.render, saves, min(8, cells // 100))
+        rendered = parallel_map(canvas.render, saves, min(8, cells // 100))
         pictures = {name: content for each in rendered for name, content in each.items()}
     # Nothing is written until all of it can be.
     outputs |= {name: _figure_file(folder / name).check() for name in pictures}
@@ -123,23 +123,23 @@ def _figures(
     rules: list[Measure],
     ranked: list[Ranking],
     records: dict[str, Record],
-    looks: dict[str, Look],
+    styles: dict[str, Style],
 ) -> Iterator[tuple[str, str, Figure | None]]:
     for each in sections:
         board, comparison = each.board, each.board.comparison
         learned = "Wrong labels learned (%)"
         drawn = {
             "leaderboard": rank_figures.leaderboard(board, rules),
-            "accuracy": figures.accuracy_against_noise(board, rules, looks),
+            "accuracy": figures.accuracy_against_noise(board, rules, styles),
             "curves": figures.by_epoch(
-                comparison, each.accuracy, figures.axis_of(comparison), looks
+                comparison, each.accuracy, figures.axis_of(comparison), styles
             ),
-            "memorisation": figures.by_epoch(comparison, each.memorised, learned, looks),
+            "memorisation": figures.by_epoch(comparison, each.memorised, learned, styles),
             "features": figures.feature_maps(comparison, records),
         }
         for name, curves in each.logged.items():
             safe = re.sub(r"\W", "_", name, flags=re.ASCII)[:40]
-            drawn[f"logged-{safe}"] = figures.by_epoch(comparison, curves, name, looks)
+            drawn[f"logged-{safe}"] = figures.by_epoch(comparison, curves, name, styles)
         yield from ((f"{comparison.slug}-{k}", comparison.title, v) for k, v in drawn.items())
     for ranking in ranked:
         name = f"{ranking.slug}-ranks-{ranking.rule.name}"

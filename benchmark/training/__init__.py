@@ -1,1 +1,1 @@
-"""Backbones, recipes, batches, the one training loop, and scoring."""
+"""Training one run in this process. Start at `train_run.py`."""

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,35 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dat_bench.data.dataset import Dataset
 from dat_bench.training.augment import crop_and_flip, distort
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
 _USUAL_VALUES = 64 * 64 * 3  # Larger samples are scored in smaller pieces.
 _SMALLEST_CHUNK = 4
+# The share of a GPU's memory that one copy of the data may take. Up to four workers each hold one.
+_DATA_SHARE = 1 / 8
 
 
 def as_tensor(stored: NDArray[Any]) -> Tensor:
     # torch warns of a read-only array, which a cache is. Nothing writes to stored samples.
     with warnings.catch_warnings(action="ignore"):
         return torch.from_numpy(stored)
+
+
+def fits_on(device: torch.device, dataset: Dataset) -> bool:
+    if device.type == "cpu":
+        return True
+    room = _DATA_SHARE * torch.cuda.get_device_properties(device).total_memory
+    return dataset.train_inputs.nbytes + dataset.test_inputs.nbytes <= room
+
+
+@lru_cache(maxsize=1)
+def stored_inputs(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The training and test inputs, uploaded once for all of a worker's runs if they fit."""
+    home = device if fits_on(device, dataset) else torch.device("cpu")
+    return as_tensor(dataset.train_inputs).to(home), as_tensor(dataset.test_inputs).to(home)
 
 
 def chunk_size(on_gpu: bool, values: int) -> int:

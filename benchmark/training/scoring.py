@@ -90,18 +90,18 @@ def accuracy(predictors: Sequence[Predictor], samples: Samples) -> float | None:
     return _percent(_hits(predictors, samples)) if len(samples) else None
 
 
-def ranking_skill(wrong: NDArray[np.bool_], doubt: NDArray[Any]) -> dict[str, float]:
-    """How well `doubt` singles out the wrong labels, in percent, if there are both kinds."""
+def detection_scores(wrong: NDArray[np.bool_], scores: NDArray[Any]) -> dict[str, float]:
+    """How well `scores` single out the wrong labels, in percent, if there are both kinds."""
     if wrong.all() or not wrong.any():
         return {}
     from sklearn.metrics import average_precision_score, roc_auc_score  # Slow to import.
 
     measures = {"auroc": roc_auc_score, "ap": average_precision_score}
-    return {name: round(100 * float(each(wrong, doubt)), 4) for name, each in measures.items()}
+    return {name: round(100 * float(each(wrong, scores)), 4) for name, each in measures.items()}
 
 
-def doubt(predictors: Sequence[Predictor], samples: Samples) -> NDArray[Any]:
-    """Log-odds against each label, since a memorising network's probabilities all round to 1."""
+def log_odds_against_labels(predictors: Sequence[Predictor], samples: Samples) -> NDArray[Any]:
+    """Not probabilities, since a memorising network's all round to 1."""
     logits, given = finite_logits(predictors, samples).mean(0), samples.labels[:, None]
     others = logits.scatter(1, given, -torch.inf).logsumexp(1)
     return (others - logits.gather(1, given)[:, 0]).cpu().numpy()

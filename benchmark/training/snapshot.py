@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dat_bench.hashing import digest
+from dat_bench.utils.hashing import digest
 
 _CONTAINERS = {each.__name__: each for each in (list, set, deque, dict, OrderedDict)}
 _CODE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, Enum)

@@ -1,4 +1,4 @@
-"""The engine's side of the method contract."""
+"""The training loop, and the task through which a method gets its batches and moves weights."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,26 +10,43 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dat_bench.config.recipe import Recipe
 from dat_bench.data.splits import split_by_group
-from dat_bench.errors import explained, match_name
-from dat_bench.hashing import random_stream, torch_seed
 from dat_bench.methods import Batch, Method, Network, Predictor, Privilege
 from dat_bench.methods.contract import M
-from dat_bench.store.rows import CURVES, RUN_COLUMNS
-from dat_bench.training.backbones import backbone_named, build_head
+from dat_bench.networks.backbones import backbone_named, build_head
+from dat_bench.networks.precision import at_precision, joined
+from dat_bench.results.rows import CURVES, RUN_COLUMNS
 from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
-from dat_bench.training.journal import Journal
-from dat_bench.training.loop import Executor, fit
+from dat_bench.training.executors import Executor
 from dat_bench.training.optimizer import CONFIGURABLE, OWN_FIELDS, Optimizer, trainable
-from dat_bench.training.precision import at_precision, joined
-from dat_bench.training.recipes import Recipe
-from dat_bench.training.scoring import outputs
+from dat_bench.training.scoring import Diverged, outputs
+from dat_bench.training.state import TrainingState
+from dat_bench.utils.errors import as_usage_error, match_name
+from dat_bench.utils.hashing import random_stream, torch_seed
 
 _OWN = "_made_by_the_method"
 
 
+def fit(method: Method, task: "TrainingTask") -> Iterator[float | None]:
+    """Train a started method, from its checkpoint if it has one, and yield each epoch's mean loss.
+
+    At each yield, the networks are in evaluation mode.
+    """
+    for epoch in range(task.state.resume(method, task), task.epochs):
+        task.start_epoch(epoch)
+        losses = list(task.executor(method.steps(epoch)))
+        # This is the only wait for the device in an epoch.
+        loss = float(f"{torch.stack(losses).mean().item():.5g}") if losses else None
+        if loss is not None and not math.isfinite(loss):
+            raise Diverged(f"the loss became {loss} in epoch {epoch + 1}")
+        task.modules.eval()
+        yield loss
+        task.state.end_epoch(epoch + 1, method, task)
+
+
 class TrainingTask:
-    """Implements `dat_bench.methods.Task`. `told` holds the declared privileges and no other."""
+    """Implements `dat_bench.methods.Task`. It holds only the `privileges` that were declared."""
 
     _optimizer_class = Optimizer
 
@@ -40,8 +57,8 @@ class TrainingTask:
         recipe: Recipe,
         seed: int,
         executor: Executor,
-        told: dict[Privilege, Any],
-        journal: Journal,
+        privileges: dict[Privilege, Any],
+        state: TrainingState,
     ) -> None:
         self.samples = samples
         self.labels = samples.labels
@@ -52,13 +69,13 @@ class TrainingTask:
         self.executor = executor
         self.modules = nn.ModuleList()
         self.optimizer = self._optimizer_class(recipe)
-        self.journal = journal
+        self.state = state
         self.rehearsals = 0
         self._recipe = recipe
         self._backbone = backbone_named(recipe.network)
         self.num_features = self._backbone.features
         self._seed = seed
-        self._told = told
+        self._privileges = privileges
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
@@ -70,9 +87,9 @@ class TrainingTask:
         self._logged: dict[str, tuple[Tensor, Tensor]] = {}
 
     def _privileged(self, privilege: Privilege) -> Any:
-        if privilege not in self._told:
+        if privilege not in self._privileges:
             raise PermissionError(f"the method did not declare the privilege {privilege!r}")
-        return self._told[privilege]
+        return self._privileges[privilege]
 
     @property
     def noise_rate(self) -> float | None:
@@ -96,7 +113,7 @@ class TrainingTask:
 
     def configure(self, module: nn.Module, **fields: Any) -> None:
         fields = {match_name("optimiser field", k, CONFIGURABLE): v for k, v in fields.items()}
-        with explained("optimiser"):
+        with as_usage_error("optimiser"):
             checked = Recipe(**self._recipe.model_dump() | fields)
         for each in module.modules():
             setattr(each, OWN_FIELDS, tuple((name, getattr(checked, name)) for name in fields))
@@ -190,12 +207,12 @@ class TrainingTask:
     ) -> None:
         self.rehearsals += 1
         seed = torch_seed(self._seed, "rehearsal", self.rehearsals)
-        journal = self.journal.of_rehearsal(self.rehearsals)
+        state = self.state.for_rehearsal(self.rehearsals)
         task = type(self)(
-            self.samples[among], self.num_classes, self._recipe, seed, self.executor, {}, journal
+            self.samples[among], self.num_classes, self._recipe, seed, self.executor, {}, state
         )
         method.start(task)
         for _ in fit(method, task):
             if judge:
-                journal.offer(judge(), task)
-        journal.return_to_best(task)
+                state.keep_if_best(judge(), task)
+        state.restore_best(task)

@@ -8,9 +8,10 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-from dat_bench.runner.execute import execute
-from dat_bench.runner.experiment import read_experiment
-from dat_bench.runner.plan import make_plan
+from dat_bench.config.experiment import read_experiment
+from dat_bench.execution.sweep import execute
+from dat_bench.planning.plan import make_plan
+from dat_bench.results.frames import runs_frame
 
 HERE = Path(__file__).parent
 CONFIG = tomllib.loads((HERE / "choices.toml").read_text(encoding="utf-8"))
@@ -43,8 +44,8 @@ if __name__ == "__main__":
     for choice in CONFIG["choice"]:
         if not sys.argv[1:] or {*sys.argv[1:]} & {*choice["recipes"]}:
             plan = plan_for(choice)
-            classes = {e.dataset.name: e.dataset.num_classes for e in plan.materials.values()}
-            runs = execute(plan)
+            classes = {e.dataset.name: e.dataset.num_classes for e in plan.data.values()}
+            runs = runs_frame(execute(plan))
             if (runs["status"] == "failed").any():
                 sys.exit(f"Some trials failed; see {plan.folder.path / 'runs.csv'}.")
             print(f"\n{' and '.join(choice['recipes'])}\n{scores(runs, classes).round(1)}")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dat_bench import Dataset, noisy_labels, register_dataset
-from dat_bench.data.sources import load_dataset
+from dat_bench.data.builtin import load_dataset
 
 SAMPLES = 7000
 

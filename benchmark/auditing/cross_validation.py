@@ -1,0 +1,86 @@
+"""Each sample's class probabilities, from networks that did not train on it."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from dat_bench.config.spec import RunSpec
+from dat_bench.data.dataset import Dataset, Integers
+from dat_bench.data.labelling import Labelling
+from dat_bench.data.noise import Noise
+from dat_bench.data.splits import Split, split_by_group, stratified_order
+from dat_bench.training.scoring import finite_logits
+from dat_bench.training.task import fit
+from dat_bench.training.train_run import set_up
+from dat_bench.utils.hashing import random_stream
+
+FOLDS = 5
+# A round of cross-validation each. GCE resists wrong labels; CE is quick to learn rare classes.
+ROUNDS: tuple[tuple[str, dict[str, float]], ...] = (("ce", {}), ("gce", {"q": 0.7}))
+# Networks learn the right labels before the wrong ones, so each trains only briefly.
+_SHARE_OF_EPOCHS, _FEWEST_STEPS = 0.2, 250
+
+
+@dataclass(frozen=True)
+class OutOfSample:
+    labels: Integers
+    probabilities: NDArray[np.float64]
+    # Summed over the networks.
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The held-out samples of one network, and its logits for them."""
+
+    rows: Integers
+    labels: Integers
+    logits: NDArray[np.float32]
+    seconds: float
+
+
+def fold_specs(spec: RunSpec, samples: int) -> list[RunSpec]:
+    """One for each network. Its seed also says which round and which fold it is for."""
+    steps = spec.recipe.steps_per_epoch(samples * (FOLDS - 1) // FOLDS)
+    epochs = max(int(_SHARE_OF_EPOCHS * spec.recipe.epochs), math.ceil(_FEWEST_STEPS / steps))
+    recipe = spec.recipe.model_copy(update={"epochs": min(epochs, spec.recipe.epochs)})
+    networks = (each for each in ROUNDS for _ in range(FOLDS))
+    return [
+        replace(spec, recipe=recipe, method=method, settings=settings, seed=seed)
+        for seed, (method, settings) in enumerate(networks, spec.seed * FOLDS * len(ROUNDS))
+    ]
+
+
+def train_fold(
+    spec: RunSpec,
+    dataset: Dataset,
+    noise: Noise,
+    device: torch.device,
+    report: Callable[[float], None],
+) -> Fold:
+    """`spec` is one of `fold_specs`. `report` gets the share of the epochs that are done."""
+    started, audit_seed = time.perf_counter(), spec.seed // (FOLDS * len(ROUNDS))
+    given = noise.corrupt(dataset, audit_seed)
+    order = stratified_order(given, random_stream(audit_seed, "folds", spec.seed // FOLDS))
+    held = np.sort(split_by_group(order, FOLDS, dataset.groups)[spec.seed % FOLDS])
+    split = Split(np.setdiff1d(order, held), held, held[:0])
+    labelling = Labelling(given, split, noise.known_classes or dataset.num_classes)
+    run = set_up(spec, dataset, labelling, device).start()
+    for epoch, _ in enumerate(fit(run.method, run.task), 1):
+        report(epoch / spec.recipe.epochs)
+    logits = finite_logits(run.method.predictors(), run.scorer.val).mean(0).cpu().numpy()
+    return Fold(held, given[held], logits, time.perf_counter() - started)
+
+
+def join_folds(folds: list[Fold], samples: int, classes: int) -> OutOfSample:
+    labels, logits = np.empty(samples, np.int64), np.zeros((samples, classes))
+    for fold in folds:
+        labels[fold.rows] = fold.labels
+        logits[fold.rows] += fold.logits / len(ROUNDS)
+    return OutOfSample(labels, np.exp(log_softmax(logits, 1)), sum(each.seconds for each in folds))

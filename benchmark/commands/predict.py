@@ -1,0 +1,118 @@
+"""A saved model's labels and probabilities for new samples."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from rich.console import Console
+from rich.progress import Progress
+
+from dat_bench.config.data_options import Columns, words
+from dat_bench.data.builtin import data_folder
+from dat_bench.data.collection import Collection, short_list
+from dat_bench.data.sources.classes import Classes
+from dat_bench.data.sources.opening import samples_to_predict
+from dat_bench.data.sources.summary import Summary, column_facts
+from dat_bench.data.tables.cells import tidy
+from dat_bench.data.tables.encoding import level_codes
+from dat_bench.models.file import Description, read_model
+from dat_bench.models.model import Model
+from dat_bench.planning.devices import find_machine
+from dat_bench.plugins import load_plugins
+from dat_bench.utils.errors import UsageError, plain_name
+from dat_bench.utils.naming import counted
+from dat_bench.utils.outputs import Output
+
+_HEADER = b"id,label,confidence,'?p_"
+
+
+def predict(
+    model: str | Path,
+    data: Any,
+    *,
+    out: str | Path | None = None,
+    label_column: str | None = None,
+    encoding: str = "utf-8",
+    devices: str = "auto",
+    data_dir: str | Path | None = None,
+    plugins: Iterable[str | Path] = (),
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """One row a sample: `id`, the predicted `label`, its `confidence`, and each `p_CLASS`.
+
+    With `out`, they are written to that CSV file too.
+    If the data has labels, `attrs["accuracy"]` is the percentage of them that the model gives.
+    """
+    load_plugins(plugins)
+    about, tensors = read_model(Path(model).expanduser())
+    machine = find_machine(words(devices))
+    # As in training, unless this machine would have to emulate bfloat16.
+    precision = max(about.precision, machine.best_precision())
+    rebuilt = Model(about, tensors, torch.device(machine.devices[0]), precision)
+    true_column = None if label_column else about.true_label_column
+    features = tuple(each.column for each in about.preprocessing.features or ())
+    columns = Columns(
+        label_column or about.label_column,
+        true_column,
+        encoding=encoding,
+        labelled=False,
+        features=features,
+    )
+    samples = samples_to_predict(data, data_folder(data_dir), columns)
+    if label_column and samples.labels is None:
+        raise UsageError(f"{samples.name} has no column {label_column!r}.")
+    output = out and Output(Path(out).expanduser(), _HEADER).check([model, samples.file])
+    values = about.preprocessing.values(samples)
+    _summary(about, samples, values).show(quiet)
+    stored, pieces = about.preprocessing.stored(values, samples.name).array, []
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=quiet or not console.is_terminal) as bar:
+        task = bar.add_task("predicting", total=len(stored))
+        for piece in rebuilt.probabilities(stored):
+            pieces.append(piece)
+            bar.advance(task, len(piece))
+    probabilities = np.concatenate(pieces)
+    guesses = probabilities.argmax(1)
+    answers = {
+        "id": samples.ids,
+        "label": np.array(about.classes, object)[guesses],
+        "confidence": probabilities.max(1),
+    }
+    by_class = pd.DataFrame(probabilities, columns=[f"p_{each}" for each in about.classes])
+    frame = pd.concat([pd.DataFrame(answers), by_class], axis=1)
+    labels = samples.labels if label_column else samples.best_labels
+    if labels is not None:
+        known = Classes(tuple(about.classes)).lookup(labels)
+        labelled = (known >= 0) | (tidy(labels) != "").to_numpy(bool)
+        if (known >= 0).any():
+            frame.attrs["accuracy"] = round(100 * float((guesses == known)[labelled].mean()), 4)
+            frame.attrs["labelled"] = int(labelled.sum())
+            frame.attrs["unknown"] = int((known[labelled] < 0).sum())
+    if output:
+        output.write_table(frame.columns, rows_of(frame))
+    return frame
+
+
+def rows_of(predictions: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """As the CSV file has them."""
+    rounded = predictions.astype(dict.fromkeys(predictions.columns[2:], float)).round(6)
+    return rounded.itertuples(index=False, name=None)
+
+
+def _summary(about: Description, samples: Collection, values: Any) -> Summary:
+    features, left_out = about.preprocessing.features or [], [*samples.left_out]
+    if features:
+        used = {plain_name(each.column) for each in features}
+        if unused := [each for each in samples.table.columns if plain_name(each) not in used]:
+            left_out.append(f"{short_list(unused)} (no features of the model)")
+    for each in (each for each in features if each.levels is not None):
+        column = values[each.column]
+        if (new := (level_codes(each.levels or (), column) < 0) & (column != "")).any():
+            count, example = counted(new.sum(), "value"), column[new].iloc[0]
+            left_out.append(f"{count} of {each.column} (new, such as {example!r})")
+    count, classes = counted(len(samples), "sample"), short_list(about.classes, 12)
+    heading = f"{samples.name}: {count}, for the classes {classes}."
+    return Summary(heading, [*column_facts(samples), about.preprocessing.describe()], left_out)

@@ -1,0 +1,58 @@
+"""One method on all of one data set, as `train` and `audit` need it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from dat_bench.config.data_options import DataOptions
+from dat_bench.config.experiment import read_experiment
+from dat_bench.data.collection import Collection
+from dat_bench.execution.display import Display
+from dat_bench.execution.local_pool import LocalPool
+from dat_bench.execution.worker import Work
+from dat_bench.planning.job import Job
+from dat_bench.planning.plan import Plan, make_plan
+from dat_bench.planning.prepared_data import PreparedData
+from dat_bench.utils.errors import UsageError, match_name
+
+T = TypeVar("T")
+_TRAINING = ("noise", "recipe", "backbone", "frozen", "image_size", "epochs", "val_fraction")
+_MACHINE = ("precision", "jobs", "timeout", "debug", "devices", "data_dir", "plugins")
+_OPTIONS = (*DataOptions.model_fields, *_TRAINING, "trusted", "set", *_MACHINE)
+
+
+@dataclass(frozen=True)
+class SingleRun:
+    plan: Plan
+    job: Job
+
+    @property
+    def data(self) -> PreparedData:
+        return self.plan.data[self.job.spec.data_fingerprint]
+
+    @property
+    def samples(self) -> Collection:
+        """The training samples as the user gave them."""
+        return self.plan.sources[self.job.spec.data_fingerprint].train
+
+    @property
+    def classes(self) -> list[str]:
+        dataset = self.data.dataset
+        names = dataset.class_names or [str(each) for each in range(dataset.num_classes)]
+        return list(names)[: self.job.noise.known_classes]
+
+    def results(self, work: Work[T], jobs: list[Job], quiet: bool) -> list[T]:
+        """Of variants of its job, each done in a worker process."""
+        with LocalPool.for_plan(self.plan, jobs) as pool, Display(jobs, quiet) as display:
+            return pool.results(work, jobs, display)
+
+
+def plan_single_run(
+    data: Any, method: str, seed: int, options: dict[str, Any], quiet: bool, is_audit: bool = False
+) -> SingleRun:
+    given = {match_name("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
+    fixed = {"datasets": [data], "methods": method, "seeds": 1, "first_seed": seed}
+    experiment = read_experiment(**{"noise": "given"} | given | fixed)  # type: ignore[arg-type]
+    plan = make_plan(replace(experiment, hold_out=False, is_audit=is_audit), quiet)
+    if len(plan.jobs) != 1:
+        raise UsageError("Give one data set, one method, one noise and one value for each setting.")
+    return SingleRun(plan, plan.jobs[0])

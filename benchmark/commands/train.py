@@ -1,0 +1,54 @@
+"""Train one method on the user's data, and keep the model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dat_bench.commands.single_run import plan_single_run
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.labelling import draw_labelling
+from dat_bench.execution.worker import Worker
+from dat_bench.models.best_epoch import train_model
+from dat_bench.models.file import MODEL_START
+from dat_bench.planning.job import Job
+from dat_bench.training.train_run import set_up
+from dat_bench.utils.outputs import Output
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The saved epoch, and its scores in percent. None where there was nothing to score on."""
+
+    path: Path
+    epoch: int
+    epochs: int
+    # Against noisy labels that were held out.
+    val_acc: float | None
+    test_acc: float | None
+    balanced_acc: float | None
+
+
+def train(
+    data: Any,
+    out: str | Path,
+    *,
+    method: str = "gce",
+    seed: int = 0,
+    quiet: bool = False,
+    **options: Any,
+) -> Trained:
+    """Save the epoch that is best on noisy validation labels, or without any the last.
+
+    `options` are the flags of `dat-bench train`, with underscores.
+    """
+    single = plan_single_run(data, method, seed, options, quiet)
+    output = Output(Path(out).expanduser(), MODEL_START).check(single.plan.input_files)
+    about = (single.classes, single.data.preprocessing, single.samples.columns)
+
+    def work(job: Job, dataset: Dataset, worker: Worker) -> tuple[bytes, dict[str, Any]]:
+        run = set_up(job.spec, dataset, draw_labelling(job.spec, dataset, job.noise), worker.device)
+        return train_model(run, worker.report, dataset.input_shape, *about)
+
+    [(content, scores)] = single.results(work, [single.job], quiet)
+    output.write(content)
+    return Trained(output.path, **scores)

@@ -1,0 +1,143 @@
+"""Stored runs, run again from their specs and compared. Nothing is stored."""
+
+import random
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from dat_bench.config.data_options import words
+from dat_bench.config.recipe import Recipe
+from dat_bench.data.builtin import data_folder
+from dat_bench.data.noise_types import parse_noise
+from dat_bench.data.sources.summary import show_summaries
+from dat_bench.execution.crashes import record_of
+from dat_bench.execution.display import Display
+from dat_bench.execution.local_pool import LocalPool
+from dat_bench.execution.worker import run_job
+from dat_bench.execution.worker_process import WorkerGroup
+from dat_bench.methods import METHODS
+from dat_bench.networks.backbones import BACKBONES
+from dat_bench.planning.devices import Machine, find_machine
+from dat_bench.planning.grid import check_installed
+from dat_bench.planning.job import Job, JobMaker, noise_model
+from dat_bench.planning.prepared_data import PreparedData, prepare_again
+from dat_bench.plugins import load_plugins
+from dat_bench.results.folder import read_folders
+from dat_bench.results.record import Record
+from dat_bench.results.rows import run_row
+from dat_bench.utils.errors import UsageError, as_reason, as_usage_error, match_name
+
+_SPEC_CHANGES = {
+    "data_fingerprint": "the data",
+    "method_code": "the method's code",
+    "noise_code": "the noise's code",
+    "noise": "the noise's file",
+    "backbone_code": "the backbone",
+    "protocol": "the engine's protocol",
+    "execution": "the execution mode",
+}
+
+
+def verify(
+    *results: str | Path,
+    sample: int = 3,
+    seed: int = 0,
+    devices: str = "auto",
+    data_dir: str | Path | None = None,
+    plugins: Iterable[str | Path] = (),
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """One row for each sampled run. `verdict` is `identical`, `differs` or `not run`.
+
+    `largest_gap` is in points of test accuracy, over all epochs. `changed` names what is no
+    longer as the record has it, or why the run could not be repeated.
+    """
+    load_plugins(plugins)
+    finished = [each for each in read_folders(results or ["results"]) if each.status == "ok"]
+    if not finished or sample < 1:
+        raise UsageError("There is nothing to verify: it takes a finished run and --sample from 1.")
+    chosen = random.Random(seed).sample(finished, min(sample, len(finished)))
+    machine, folder = find_machine(words(devices)), data_folder(data_dir)
+    prepared: dict[str, PreparedData] = {}
+    # Two stored versions of one method become the same job.
+    stored: dict[str, list[Record]] = {}
+    jobs, rows = {}, []
+    for record in chosen:
+        try:
+            job = _job_of(record, machine, folder, prepared)
+        except (UsageError, ValidationError) as error:
+            rows.append(_row(record, None, as_reason(error)))
+        else:
+            jobs[job.spec.run_id] = job
+            stored.setdefault(job.spec.run_id, []).append(record)
+    show_summaries((each.summary for each in prepared.values()), quiet)
+    data = {each.dataset.fingerprint: each for each in prepared.values()}
+    on = machine.worker_devices({job.backbone.heavy for job in jobs.values()}, None)
+    pool = LocalPool(WorkerGroup(on, machine.cores), data)
+    with pool, Display([*jobs.values()], quiet) as display:
+        for job, outcome in pool.map(run_job, jobs.values(), display):
+            fresh = record_of(outcome, job, data[job.spec.data_fingerprint].dataset)
+            display.ended(job, fresh)
+            rows += [_row(each, fresh, fresh.reason) for each in stored[job.spec.run_id]]
+    return pd.DataFrame(rows).sort_values("run_id", ignore_index=True)
+
+
+def _job_of(
+    record: Record, machine: Machine, data_dir: Path, prepared: dict[str, PreparedData]
+) -> Job:
+    """The record's run, with today's code and data."""
+    old = record.spec
+    recipe = Recipe(**old.recipe)
+    if not recipe.is_pretrained:
+        match_name("backbone", recipe.backbone, BACKBONES)
+    method_class = METHODS[match_name("method", old.method, METHODS)]
+    check_installed(method_class)
+    with as_usage_error(old.method):
+        method = method_class(**old.settings)
+    key = str((old.dataset, record.source, recipe.preparation))
+    if key not in prepared:
+        prepared[key] = prepare_again(old.dataset, record.source, recipe, data_dir)
+    dataset = prepared[key].dataset
+    maker = JobMaker(
+        dataset,
+        old.recipe_name,
+        recipe,
+        old.subset,
+        old.trusted,
+        "bf16" if old.precision == "bf16" else "fp32",
+        "graph" if old.execution == "graph" and not machine.on_cpu else "eager",
+        machine,
+    )
+    [asked] = parse_noise([record.typed_noise])
+    job = maker.job(method, noise_model(asked, dataset, data_dir), old.seed, old.tuning)
+    return replace(job, changed_settings=record.changed_settings)
+
+
+def _row(old: Record, new: Record | None, fault: str) -> dict[str, Any]:
+    row = {"run_id": old.run_id, "verdict": "not run", "stored": run_row(old)["acc_last"]}
+    if new is None or new.status != "ok":
+        return row | {"fresh": None, "largest_gap": None, "changed": fault}
+    changes = [
+        what
+        for name, what in _SPEC_CHANGES.items()
+        if getattr(old.spec, name) != getattr(new.spec, name)
+    ]
+    changes += [
+        f"{name} {before} → {new.environment.get(name)}"
+        for name, before in old.environment.items()
+        if name != "resumed" and before != new.environment.get(name)
+    ]
+    same = all(new.curves.get(name) == curve for name, curve in old.curves.items()) and (
+        old.detection.items() <= new.detection.items()
+    )
+    pairs = zip(old.curves["test_acc"], new.curves["test_acc"], strict=False)
+    return row | {
+        "verdict": "identical" if same else "differs",
+        "fresh": run_row(new)["acc_last"],
+        "largest_gap": round(max(abs((a or 0) - (b or 0)) for a, b in pairs), 4),
+        "changed": "; ".join(changes),
+    }

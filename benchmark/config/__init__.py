@@ -1,0 +1,1 @@
+"""Experiments, recipes and run specs, as plain values."""

@@ -1,0 +1,66 @@
+"""The data sets that can be asked for by name."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from dat_bench.data import class_maps
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.downloads import read_torchvision
+from dat_bench.data.splits import stratified_order
+
+
+def _read_digits(data_dir: Path) -> Dataset:
+    from sklearn.datasets import load_digits  # A second to import; other data sets skip it.
+
+    digits = load_digits()
+    inputs, labels = digits.images / 16, digits.target
+    # The set has no test split of its own: a fixed, stratified quarter serves for every seed.
+    order = stratified_order(labels, np.random.default_rng(0))
+    test, train = (np.sort(part) for part in np.split(order, [450]))
+    return Dataset(
+        inputs[train], labels[train], inputs[test], labels[test], True, class_maps.DIGITS
+    )
+
+
+@dataclass(frozen=True)
+class DatasetEntry:
+    read: Callable[[Path], Dataset]
+    recipe: str
+    summary: str
+
+
+DATASETS = {
+    "digits": DatasetEntry(_read_digits, "digits", "1,797 8x8 digits; no download"),
+    "mnist": DatasetEntry(
+        partial(read_torchvision, "MNIST", class_maps.DIGITS), "mnist", "70,000 28x28 digits"
+    ),
+    "fashion-mnist": DatasetEntry(
+        partial(read_torchvision, "FashionMNIST", class_maps.FASHION_MNIST),
+        "mnist",
+        "70,000 28x28 pictures of clothes",
+    ),
+    "cifar10": DatasetEntry(
+        partial(read_torchvision, "CIFAR10", class_maps.CIFAR10),
+        "cifar",
+        "60,000 32x32 photographs in 10 classes",
+    ),
+    "cifar100": DatasetEntry(
+        partial(read_torchvision, "CIFAR100", class_maps.CIFAR100),
+        "cifar",
+        "60,000 32x32 photographs in 100 classes",
+    ),
+}
+STANDARD = frozenset(DATASETS)  # Before any plugin adds to them.
+
+
+def data_folder(given: str | Path | None) -> Path:
+    return Path(given or os.environ.get("DAT_BENCH_DATA") or "~/.cache/dat-bench").expanduser()
+
+
+def load_dataset(name: str, data_dir: str | Path | None = None) -> Dataset:
+    return DATASETS[name].read(data_folder(data_dir)).checked(name)

@@ -1,0 +1,75 @@
+"""What turns the user's samples into stored inputs. A saved model carries it."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from dat_bench.data.cache import Inputs
+from dat_bench.data.collection import Collection, short_list
+from dat_bench.data.images.decoding import decoded
+from dat_bench.data.images.pixels import Resizing
+from dat_bench.data.tables.column_formats import Format
+from dat_bench.data.tables.encoding import Feature, encode, read_as_in_training
+from dat_bench.utils.errors import UsageError
+from dat_bench.utils.hashing import array_digest
+
+
+class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
+    # For a table.
+    features: list[Feature] | None = None
+    # For images. The alias is its name in a model file.
+    resizing: Resizing | None = Field(
+        default=None, validation_alias="framing", serialization_alias="framing"
+    )
+    dtype: Literal["uint8", "float32"] = "float32"
+
+    @classmethod
+    def of_array(cls, array: np.ndarray) -> "Preprocessing":
+        """For inputs that are used as they are."""
+        if array.ndim == 2:
+            columns = (f"x{at}" for at in range(array.shape[1]))
+            plain = Format(kind="number", mark=".")
+            return cls(features=[Feature(column=c, format=plain, reach=None) for c in columns])
+        dtype: Literal["uint8", "float32"] = "uint8" if array.dtype == np.uint8 else "float32"
+        return cls(resizing=Resizing(*array.shape[1:4]), dtype=dtype)
+
+    def describe(self) -> str:
+        if resizing := self.resizing:
+            window = resizing.window and ", with 16-bit values from {} to {}".format(
+                *resizing.window
+            )
+            return f"Images: {resizing.width}x{resizing.height}x{resizing.channels}{window or ''}."
+        kinds: dict[str, list[str]] = {}
+        for each in self.features or ():
+            kind = "categories" if each.levels is not None else f"{each.format.kind or 'number'}s"
+            kinds.setdefault(kind, []).append(each.column)
+        return f"Features: {'; '.join(f'{short_list(e)} ({kind})' for kind, e in kinds.items())}."
+
+    def values(self, samples: Collection) -> pd.DataFrame | Inputs:
+        """A table's columns as they are read, or images as they are stored."""
+        if self.resizing:
+            return self._images(samples, self.resizing)
+        formats = {e.column: e.format if e.levels is None else None for e in self.features or ()}
+        return read_as_in_training(formats, samples)
+
+    def stored(self, values: pd.DataFrame | Inputs, name: str) -> Inputs:
+        if isinstance(values, Inputs):
+            return values
+        array = encode(self.features or [], values, name)
+        return Inputs(array, array_digest(array))
+
+    def _images(self, samples: Collection, resizing: Resizing) -> Inputs:
+        given = samples.inputs
+        if isinstance(given, pd.DataFrame):
+            raise UsageError(f"{samples.name} holds a table, but training had images.")
+        shape = (resizing.height, resizing.width, resizing.channels)
+        if isinstance(given, list) and self.dtype == "uint8" and resizing.channels in (1, 3):
+            return decoded(given, resizing, samples.where)
+        if isinstance(given, list) or (given.shape[1:], given.dtype.name) != (shape, self.dtype):
+            raise UsageError(
+                f"The images of {samples.name} must be {self.dtype} arrays shaped {shape}, as in "
+                "training."
+            )
+        return Inputs(given, array_digest(given))

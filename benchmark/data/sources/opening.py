@@ -1,0 +1,96 @@
+"""What a name, a path or an object that the user gives as data refers to."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dat_bench.config.data_options import Columns, DataOptions
+from dat_bench.data.builtin import DATASETS, STANDARD, load_dataset
+from dat_bench.data.collection import Collection
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.sources.arrays import array_collection
+from dat_bench.data.sources.reading import read_test
+from dat_bench.data.sources.source import ArraySource, Source
+from dat_bench.data.sources.user_source import UserSource
+from dat_bench.utils.errors import UsageError, match_name, plain_name
+
+
+def open_source(
+    data: Any,
+    data_dir: Path,
+    options: DataOptions,
+    load: Callable[[str, Path], Dataset] = load_dataset,
+    tested: bool = True,
+) -> Source:
+    """A text is a registered name, else a path from here, else a path in the data folder."""
+    given = {
+        name: value
+        for name in DataOptions.model_fields
+        if _is_given(value := getattr(options, name))
+    }
+    if name := _registered_name(data, data_dir):
+        _refuse_options(name, given)
+        read, recipe = partial(load, name, data_dir), DATASETS[name].recipe
+        return ArraySource(name, recipe, read, known=True, standard=name in STANDARD, tested=tested)
+    if isinstance(data, Dataset):
+        _refuse_options("a Dataset", given)
+        dataset = data.checked(data.name or "data")
+        recipe = "table" if dataset.train_inputs.ndim == 2 else "images"
+        return ArraySource(
+            dataset.name, recipe, lambda: dataset, known=False, standard=False, tested=tested
+        )
+    source = {name: _typed(value) for name, value in ({"datasets": data} | given).items()}
+    data, test = (_located(each, data_dir) for each in (data, options.test))
+    return UserSource(data, test, options.columns(), options.corrections, source, tested)
+
+
+def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collection:
+    if name := _registered_name(data, data_dir):
+        dataset = load_dataset(name, data_dir)
+        return array_collection(name, dataset.test_inputs, dataset.test_labels)
+    return read_test(_located(data, data_dir), columns)
+
+
+def _registered_name(data: Any, data_dir: Path) -> str | None:
+    if not isinstance(data, str) or "/" in data or Path(data).suffix:
+        return None
+    if plain_name(data) not in map(plain_name, DATASETS) and _found(data, data_dir):
+        return None
+    try:
+        return match_name("data set", data, DATASETS)
+    except UsageError as error:
+        raise UsageError(f"{error} There is no such file or folder either.") from None
+
+
+def _found(data: str | Path, data_dir: Path) -> Path | None:
+    places = (Path(data).expanduser(), data_dir / data)
+    return next((each for each in places if each.exists()), None)
+
+
+def _located(data: Any, data_dir: Path) -> Any:
+    """A path for a text or a path. Anything else stays as it is."""
+    if not isinstance(data, str | Path):
+        return data
+    if (path := _found(data, data_dir)) is None:
+        raise UsageError(f"There is no file or folder {data}.")
+    return path
+
+
+def _is_given(option: Any) -> bool:
+    return option is not None and not (isinstance(option, list) and not option)
+
+
+def _typed(value: Any) -> str | None:
+    """As a flag would take it. None for a Python object, which no flag can name."""
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ",".join(value)
+    return str(value) if isinstance(value, str | Path) else None
+
+
+def _refuse_options(name: str, given: dict[str, Any]) -> None:
+    for option in given:
+        raise UsageError(
+            f"--{option.replace('_', '-')} is for your own data, and {name} has its own labels and "
+            "test set. For a folder of that name, write ./NAME."
+        )

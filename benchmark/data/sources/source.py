@@ -1,0 +1,116 @@
+"""A source of data as planning sees it, and the source for data that comes as ready arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from dat_bench.data.cache import Inputs
+from dat_bench.data.collection import Collection
+from dat_bench.data.dataset import Dataset
+from dat_bench.data.images.pixels import Resizing
+from dat_bench.data.preprocessing import Preprocessing
+from dat_bench.data.sources.arrays import array_collection
+from dat_bench.data.sources.leakage import copies_among, separate
+from dat_bench.data.sources.summary import Summary, heading
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """How a recipe wants the data."""
+
+    resizing: Resizing
+    # Image files are enlarged to the resizing, if they are smaller.
+    exact: bool
+    # Without a test set, a part of the samples becomes one.
+    hold_out: bool
+
+
+@dataclass(frozen=True)
+class LoadedData:
+    """`train` and `test` hold the inputs, perhaps in the cache. `dataset` holds the rest."""
+
+    dataset: Dataset
+    train: Inputs
+    test: Inputs
+    preprocessing: Preprocessing
+    summary: Summary
+
+
+class Source(Protocol):
+    name: str
+    recipe: str
+    # The user's own labels are noisy as they are, so by default no noise is added.
+    is_users: bool
+    # The options that open it again, where its name alone does not. None stands for an object.
+    options: dict[str, Any]
+    # The tables and arrays that it was read from.
+    files: list[Path]
+
+    @property
+    def train(self) -> Collection: ...
+
+    def load(self, wanted: Requirements) -> LoadedData: ...
+
+
+class ArraySource:
+    is_users = False
+
+    def __init__(
+        self,
+        name: str,
+        recipe: str,
+        load: Callable[[], Dataset],
+        known: bool,
+        standard: bool,
+        tested: bool,
+    ) -> None:
+        """A `standard` set stays as published, copies and all, so that results on it compare."""
+        self.name, self.recipe, self._load = name, recipe, load
+        self._standard, self._tested = standard, tested
+        self.options: dict[str, Any] = {} if known else {"datasets": None}
+        self.files: list[Path] = []
+
+    @cached_property
+    def _separated(self) -> tuple[Dataset, Summary]:
+        dataset = self._load()
+        count, classes = len(dataset.train_labels), dataset.class_names or dataset.num_classes
+        facts = [Preprocessing.of_array(dataset.train_inputs).describe()]
+        facts += [f"Test set: {len(dataset.test_labels):,} samples."] * self._tested
+        summary = Summary(heading(self.name, count, classes), facts)
+        if self._standard:
+            return dataset, summary
+        arrays = [dataset.train_inputs, *[dataset.test_inputs] * self._tested]
+        copies = copies_among(
+            [pd.DataFrame(each, copy=False) for each in arrays]
+            if dataset.train_inputs.ndim == 2
+            else [Inputs(each, "") for each in arrays]
+        )
+        found = separate(self.name, count, copies, dataset.groups)
+        dataset = replace(dataset, groups=found.groups)
+        if found.rows is not None:
+            names = ("train_inputs", "train_labels", "true_labels", "groups")
+            present = {each: getattr(dataset, each) for each in names}
+            kept: dict[str, Any] = {
+                name: np.asarray(each)[found.rows]
+                for name, each in present.items()
+                if each is not None
+            }
+            dataset = replace(dataset, **kept)
+        return dataset, replace(summary, facts=facts + found.facts, left_out=found.left_out)
+
+    @cached_property
+    def train(self) -> Collection:
+        dataset, _ = self._separated
+        return array_collection(self.name, dataset.train_inputs, dataset.train_labels)
+
+    def load(self, wanted: Requirements) -> LoadedData:
+        dataset, summary = self._separated
+        train, test = (Inputs(each, "") for each in (dataset.train_inputs, dataset.test_inputs))
+        return LoadedData(
+            dataset, train, test, Preprocessing.of_array(dataset.train_inputs), summary
+        )

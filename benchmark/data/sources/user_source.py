@@ -1,0 +1,195 @@
+"""The user's files and objects as a data set."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dat_bench.config.data_options import Columns
+from dat_bench.data.collection import Collection, short_list
+from dat_bench.data.dataset import Dataset, Integers
+from dat_bench.data.images.decoding import fitted
+from dat_bench.data.preprocessing import Preprocessing
+from dat_bench.data.sources.classes import Classes, has_labels
+from dat_bench.data.sources.corrections import Corrected, corrected
+from dat_bench.data.sources.leakage import (
+    Separation,
+    Values,
+    copies_among,
+    group_numbers,
+    hold_out,
+    separate,
+)
+from dat_bench.data.sources.reading import parts_to_test_on, read_test, read_training
+from dat_bench.data.sources.source import LoadedData, Requirements
+from dat_bench.data.sources.summary import Summary, column_facts, heading
+from dat_bench.data.tables.encoding import MOST_LEVELS, fit_features, read_as_in_training
+from dat_bench.data.tables.feature_selection import Selection, leaking_columns, select_columns
+from dat_bench.data.tables.table_files import uncompressed_name
+from dat_bench.utils.errors import UsageError
+from dat_bench.utils.naming import counted
+
+# A file with one of these names is called after its folder.
+_BLAND = {"train", "data", "labels", "dataset", "images", "annotations", "metadata"}
+# A class this small may be a slip of the hand.
+_FEW_SAMPLES = 3
+
+
+class UserSource:
+    is_users = True
+
+    def __init__(
+        self,
+        data: Any,
+        test: Any,
+        columns: Columns,
+        corrections: Path | None,
+        options: dict[str, Any],
+        tested: bool,
+    ) -> None:
+        """Unless it is to be `tested`, a test part that comes with the data is not read."""
+        self.options = options
+        self.name = _name_of(data) if isinstance(data, Path) else "data"
+        self.train = read_training(data, columns)
+        self.recipe = self.train.kind
+        # Kept from the choice of columns, since hashing a large table takes a while.
+        self._copies_in_training: Integers | None = None
+        if columns.group and self.train.groups is None:
+            raise UsageError(
+                f"--group-column needs a table or an .npz, and {self.name} is neither."
+            )
+        self.classes = Classes.of(self.train)
+        # Held-out labels stay as given: corrected by a network, they would flatter networks.
+        self._labels = self._numbered(self.train, self.train.labels)
+        known = self.train.true_labels is not None
+        self._true = self._numbered(self.train, self.train.true_labels) if known else None
+        self._corrected = Corrected(self._labels)
+        if corrections:
+            self._corrected = corrected(corrections, self.train, self.classes, self._labels)
+        self.test = self._read_test(data, test, tested)
+        if self.test is not None:
+            self._test_labels = self._numbered(self.test, self.test.best_labels)
+        read = (self.train.file, self.test and self.test.file, corrections)
+        self.files = [each for each in read if isinstance(each, Path)]
+
+    def _numbered(self, owner: Collection, labels: "pd.Series[str] | None") -> Integers:
+        if labels is None:
+            raise UsageError(f"{owner.name} has no labels. Name them with --label-column.")
+        return self.classes.number(labels, owner)
+
+    def _read_test(self, data: Any, test: Any, tested: bool) -> Collection | None:
+        features = (*self._selection.formats,) if self.train.kind == "table" else ()
+        columns = replace(
+            self.train.columns, labelled=False, labels_apart=False, kept=(), features=features
+        )
+        found = None if test is None else read_test(test, columns)
+        for name, read in parts_to_test_on(data).items():
+            wanted = tested and found is None
+            if wanted and has_labels(part := read(columns), self.classes):
+                found = part
+            else:
+                self.train = self.train.leaving_out(name + " (it has no labels)" * wanted)
+        return found
+
+    @cached_property
+    def _selection(self) -> Selection:
+        selection, train = select_columns(self.train), self.train
+        values = selection.values.drop(
+            columns=[e for e in train.columns.kept if e in selection.formats]
+        )
+        # Copies, and the samples of one group, would make any column seem to know their label.
+        units = (
+            copies_among([selection.values])
+            if train.groups is None
+            else group_numbers([train.groups])
+        )
+        found: list[str] = []
+        for labels in (each for each in (self._labels, self._true) if each is not None):
+            distinct = ~pd.Series(units * len(self.classes.names) + labels).duplicated()
+            found += leaking_columns(values, labels, np.flatnonzero(distinct))
+        if found:
+            selection = selection.without([*dict.fromkeys(found)], "gives the label away")
+        elif train.groups is None:
+            self._copies_in_training = units
+        return selection.checked(train.name)
+
+    def load(self, wanted: Requirements) -> LoadedData:
+        sets, preprocessing = self._values(wanted)
+        separation = self._separate(sets)
+        rows, held = separation.rows, np.empty(0, np.int64)
+        if self.test is None and wanted.hold_out:
+            rows, held = hold_out(self.train.name, self._labels, separation.groups)
+        kept = slice(None) if rows is None else rows
+        if isinstance(sets[0], pd.DataFrame):
+            features = fit_features(sets[0], self._selection.formats, kept)
+            preprocessing = Preprocessing(features=features)
+        whole, *tests = (preprocessing.stored(each, self.name) for each in sets)
+        truth = self._labels if self._true is None else self._true
+        dataset = Dataset(
+            train_inputs=np.asarray(whole.array[:1]),
+            train_labels=self._corrected.labels[kept],
+            test_inputs=np.asarray(whole.array[:0]),
+            test_labels=self._test_labels if tests else truth[held],
+            name=self.name,
+            true_labels=None if self._true is None else self._true[kept],
+            class_names=self.classes.names,
+            noisy_test=self.test is None and self._true is None,
+            groups=None if separation.groups is None else separation.groups[kept],
+        )
+        test = tests[0] if tests else replace(whole, rows=held)
+        summary = self._summary(preprocessing, separation)
+        return LoadedData(dataset, replace(whole, rows=rows), test, preprocessing, summary)
+
+    def _values(self, wanted: Requirements) -> tuple[list[Values], Preprocessing]:
+        """Of the training set and any test set. A table's scaling has to wait for the split."""
+        given, tests = self.train.inputs, [] if self.test is None else [self.test]
+        if isinstance(given, pd.DataFrame):
+            later = (read_as_in_training(self._selection.formats, each) for each in tests)
+            return [self._selection.values, *later], Preprocessing()
+        if isinstance(given, list):
+            preprocessing = Preprocessing(
+                resizing=fitted(given, wanted.resizing, wanted.exact), dtype="uint8"
+            )
+        else:
+            preprocessing = Preprocessing.of_array(given)
+        return [preprocessing.values(each) for each in (self.train, *tests)], preprocessing
+
+    def _separate(self, sets: list[Values]) -> Separation:
+        known = None if self.test else self._copies_in_training
+        copies = copies_among(sets) if known is None else known
+        columns = [e.groups for e in (self.train, self.test) if e and e.groups is not None]
+        groups = group_numbers(columns) if columns else None
+        return separate(self.train.name, len(self.train), copies, groups)
+
+    def _summary(self, preprocessing: Preprocessing, separation: Separation) -> Summary:
+        train, test, corrections = self.train, self.test, self._corrected
+        facts = [*column_facts(train), preprocessing.describe(), *separation.facts]
+        sizes = np.bincount(self._labels, minlength=len(self.classes.names))
+        if tiny := [repr(self.classes.names[at]) for at in np.flatnonzero(sizes < _FEW_SAMPLES)]:
+            facts.append(f"Classes with fewer than {_FEW_SAMPLES} samples: {short_list(tiny)}.")
+        left_out = [*train.left_out, *separation.left_out]
+        if train.kind == "table":
+            left_out += self._selection.notes()
+            columns = self._selection.values.select_dtypes("category").items()
+            if many := [str(name) for name, e in columns if len(e.cat.categories) > MOST_LEVELS]:
+                left_out.append(f"all but the {MOST_LEVELS} commonest values of {short_list(many)}")
+        if test:
+            facts.append(f"Test set: {len(test):,} samples from {test.name}.")
+            if train.groups is not None and test.groups is None:
+                facts[-1] += " It names no groups, so these may overlap with training's."
+        if corrections.applied:
+            facts.append(f"Corrections change {counted(corrections.applied, 'label')}.")
+        if corrections.gone:
+            left_out.append(
+                f"{counted(corrections.gone, 'correction')} (the sample is gone or changed)"
+            )
+        return Summary(heading(train.name, len(train), self.classes.names), facts, left_out)
+
+
+def _name_of(path: Path) -> str:
+    path = path.resolve()
+    name = path.name if path.is_dir() else uncompressed_name(path).stem
+    return path.parent.name or name if name.lower() in _BLAND else name

@@ -1,0 +1,1 @@
+"""From jobs to stored runs, on local worker processes or on a Dask cluster."""

@@ -1,1 +1,0 @@
-"""The user's own data: files, folders and Python objects, as checked arrays."""

@@ -1,0 +1,1 @@
+"""From an experiment to checked jobs, one for each run."""

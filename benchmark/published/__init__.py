@@ -1,1 +1,0 @@
-"""Published tables, and the protocols that should reproduce them."""

@@ -1,0 +1,63 @@
+"""The commands that repeat a comparison, worked out from its stored specs."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from dat_bench.config.spec import TRIAL_SEEDS
+from dat_bench.results.migration import changed_recipe, changed_settings
+from dat_bench.results.record import Record
+from dat_bench.results.rows import as_words
+
+Flags = tuple[str, ...]
+
+
+def _settings(owner: str, values: dict[str, Any]) -> list[str]:
+    return [word for k, v in values.items() for word in ("--set", f"{owner}.{as_words({k: v})}")]
+
+
+def _shared_flags(record: Record) -> Flags:
+    spec = record.spec
+    on_gpu = str(record.environment.get("device")).startswith("cuda")
+    source = {"datasets": spec.dataset} | {k: v for k, v in record.source.items() if k != "noise"}
+    options = {name: value or "YOUR_FILE" for name, value in source.items()} | {
+        "recipe": spec.recipe_name,
+        "subset": spec.subset,
+        "trusted": spec.trusted,
+        "precision": spec.precision,
+        "execution": (spec.execution != "eager" or on_gpu) and spec.execution,
+    }
+    flags = [w for k, v in options.items() if v for w in (f"--{k.replace('_', '-')}", str(v))]
+    return (*flags, *_settings("recipe", changed_recipe(record)))
+
+
+def _seed_flags(seeds: Iterable[int]) -> Iterator[Flags]:
+    for _, pairs in groupby(enumerate(sorted(seeds)), lambda pair: pair[1] - pair[0]):
+        run = [seed for _, seed in pairs]
+        yield ("--seeds", str(len(run)), *("--first-seed", str(run[0])) * bool(run[0]))
+
+
+def repeating_commands(records: Iterable[Record]) -> list[str]:
+    """As few as cover exactly these runs."""
+    seeds: dict[tuple[Any, ...], set[int]] = defaultdict(set)
+    for each in records:
+        spec, tuning = each.spec, each.spec.tuning
+        noise = each.typed_noise
+        flags = (*_shared_flags(each), *_settings(spec.method, changed_settings(each)))
+        if tuning:
+            trials = ("tune", *flags, "--trials", str(tuning.trials))
+            seeds[trials, spec.method, noise] |= {seed - TRIAL_SEEDS for seed in tuning.seeds}
+        seeds[("run", *flags, *["--tuned"] * bool(tuning)), spec.method, noise].add(spec.seed)
+    noises: dict[tuple[Flags, str], list[str]] = defaultdict(list)
+    for (flags, method, noise), used in seeds.items():
+        for some in _seed_flags(used):
+            noises[(*flags, *some), method].append(noise)
+    methods: dict[Flags, list[str]] = defaultdict(list)
+    for (flags, method), names in noises.items():
+        methods[(*flags, *(w for name in sorted(names) for w in ("--noise", name)))].append(method)
+    in_order = sorted(methods, key=lambda flags: flags[0] != "tune")
+    return [
+        shlex.join(["dat-bench", *f, "--methods", ",".join(sorted(methods[f]))]) for f in in_order
+    ]

@@ -1,1 +1,0 @@
-"""From an experiment to run specs, and their execution."""

@@ -1,1 +1,0 @@
-"""The engine timed beside plain PyTorch."""

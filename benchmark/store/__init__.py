@@ -1,1 +1,0 @@
-"""The result files. No other code knows their format."""

@@ -1,1 +1,0 @@
-"""Equal tuning for every method: the trials, and the choice among them."""

@@ -1,0 +1,1 @@
+"""Errors, hashes, files and signals. Nothing here knows about runs."""

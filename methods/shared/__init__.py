@@ -1,0 +1,1 @@
+"""LoadedData that several methods use."""

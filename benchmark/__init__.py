@@ -6,26 +6,26 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from dat_bench.commands.audit import audit as audit
-    from dat_bench.commands.noise import add_noise as add_noise
-    from dat_bench.commands.noise import noisy_labels as noisy_labels
-    from dat_bench.commands.predict import predict as predict
-    from dat_bench.commands.reproduce import reproduce as reproduce
-    from dat_bench.commands.run import run as run
-    from dat_bench.commands.speed import measure_speed as measure_speed
-    from dat_bench.commands.train import train as train
-    from dat_bench.commands.tune import tune as tune
-    from dat_bench.commands.verify import verify as verify
-    from dat_bench.data.dataset import Dataset as Dataset
-    from dat_bench.plugins import register_backbone as register_backbone
-    from dat_bench.plugins import register_dataset as register_dataset
-    from dat_bench.plugins import register_noise as register_noise
-    from dat_bench.report.write import write_report as write_report
-    from dat_bench.results.frames import load_curves as load_curves
-    from dat_bench.results.frames import load_runs as load_runs
-    from dat_bench.results.status import status as status
-    from dat_bench.training.divergence import estimate_divergence as estimate_divergence
-    from dat_bench.utils.errors import UsageError as UsageError
+    from .commands.audit import audit as audit
+    from .commands.noise import add_noise as add_noise
+    from .commands.noise import noisy_labels as noisy_labels
+    from .commands.predict import predict as predict
+    from .commands.reproduce import reproduce as reproduce
+    from .commands.run import run as run
+    from .commands.speed import measure_speed as measure_speed
+    from .commands.train import train as train
+    from .commands.tune import tune as tune
+    from .commands.verify import verify as verify
+    from .data.dataset import Dataset as Dataset
+    from .plugins import register_backbone as register_backbone
+    from .plugins import register_dataset as register_dataset
+    from .plugins import register_noise as register_noise
+    from .report.write import write_report as write_report
+    from .results.frames import load_curves as load_curves
+    from .results.frames import load_runs as load_runs
+    from .results.status import status as status
+    from .training.divergence import estimate_divergence as estimate_divergence
+    from .utils.errors import UsageError as UsageError
 
 # Imported on first use, so that `--help` and reports never wait for torch.
 _HOMES = {

@@ -1,4 +1,4 @@
-from dat_bench.cli import main
+from .cli import main
 
 if __name__ == "__main__":
     main()

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from dat_bench.methods import METHODS, Network
-from dat_bench.methods.elr import clamped_softmax
-from dat_bench.methods.shared.small_loss import cross_entropies, exchanged_loss
-from dat_bench.training.optimizer import trainable
-from dat_bench.utils.errors import UsageError, as_usage_error
+from .methods import METHODS, Network
+from .methods.elr import clamped_softmax
+from .methods.shared.small_loss import cross_entropies, exchanged_loss
+from .training.optimizer import trainable
+from .utils.errors import UsageError, as_usage_error
 
 
 def _method(name: str, settings: dict[str, Any]) -> Any:

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 from torch import nn
 
-from dat_bench.data.builtin import DATASETS, DatasetEntry
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.noise import Draw
-from dat_bench.data.noise_types import NOISE_TYPES, drawn_by
-from dat_bench.methods.registry import check_name
-from dat_bench.networks.backbones import BACKBONES, Backbone, Shape
-from dat_bench.utils.errors import UsageError
+from .data.builtin import DATASETS, DatasetEntry
+from .data.dataset import Dataset
+from .data.noise import Draw
+from .data.noise_types import NOISE_TYPES, drawn_by
+from .methods.registry import check_name
+from .networks.backbones import BACKBONES, Backbone, Shape
+from .utils.errors import UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
 ENTRY_POINT_GROUP = "dat_bench.plugins"

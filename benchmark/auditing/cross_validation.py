@@ -10,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
-from dat_bench.config.spec import RunSpec
-from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.data.labelling import Labelling
-from dat_bench.data.noise import Noise
-from dat_bench.data.splits import Split, split_by_group, stratified_order
-from dat_bench.training.scoring import finite_logits
-from dat_bench.training.task import fit
-from dat_bench.training.train_run import set_up
-from dat_bench.utils.hashing import random_stream
+from ..config.spec import RunSpec
+from ..data.dataset import Dataset, Integers
+from ..data.labelling import Labelling
+from ..data.noise import Noise
+from ..data.splits import Split, split_by_group, stratified_order
+from ..training.scoring import finite_logits
+from ..training.task import fit
+from ..training.train_run import set_up
+from ..utils.hashing import random_stream
 
 FOLDS = 5
 # A round of cross-validation each. GCE resists wrong labels; CE is quick to learn rare classes.
@@ -46,7 +46,7 @@ class Fold:
 
 
 def fold_specs(spec: RunSpec, samples: int) -> list[RunSpec]:
-    """One for each network. Its seed also says which round and which fold it is for."""
+    """A spec for each network. Its seed also says which round and which fold it is for."""
     steps = spec.recipe.steps_per_epoch(samples * (FOLDS - 1) // FOLDS)
     epochs = max(int(_SHARE_OF_EPOCHS * spec.recipe.epochs), math.ceil(_FEWEST_STEPS / steps))
     recipe = spec.recipe.model_copy(update={"epochs": min(epochs, spec.recipe.epochs)})

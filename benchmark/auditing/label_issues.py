@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dat_bench.data.dataset import Integers
-from dat_bench.data.noise import Matrix, count_matrix
+from ..data.dataset import Integers
+from ..data.noise import Matrix, count_matrix
 
 # Of the samples predicted as a class, the surest share is taken truly to be of it. More would
 # count the networks' own errors as noise; fewer would miss the noise on ambiguous samples.

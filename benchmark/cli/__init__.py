@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-import dat_bench
-from dat_bench.cli.check import check_command
-from dat_bench.cli.listing import list_command
-from dat_bench.cli.noise import noise_command
-from dat_bench.cli.own_data import audit_command, predict_command, train_command
-from dat_bench.cli.report import report_command
-from dat_bench.cli.run import reproduce_command, run_command, tune_command
-from dat_bench.cli.speed import speed_command
-from dat_bench.cli.sweeps import status_command, verify_command
-from dat_bench.utils.errors import UsageError
+from .. import __version__
+from ..utils.errors import UsageError
+from .check import check_command
+from .listing import list_command
+from .noise import noise_command
+from .own_data import audit_command, predict_command, train_command
+from .report import report_command
+from .run import reproduce_command, run_command, tune_command
+from .speed import speed_command
+from .sweeps import status_command, verify_command
 
 
 class _OneLineError(click.ClickException):
@@ -66,7 +66,7 @@ class _Commands(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(dat_bench.__version__, prog_name="dat-bench")
+@click.version_option(__version__, prog_name="dat-bench")
 def main() -> None:
     """Compare methods for learning with noisy labels.
 

@@ -2,8 +2,8 @@
 
 import click
 
-from dat_bench.cli.options import plugin_option
-from dat_bench.utils.errors import one_line
+from ..utils.errors import one_line
+from .options import plugin_option
 
 
 @click.command("check")
@@ -11,7 +11,7 @@ from dat_bench.utils.errors import one_line
 @plugin_option
 def check_command(name: str, plugins: tuple[str, ...]) -> None:
     """Run the conformance suite on the method NAME."""
-    from dat_bench.commands.check import check
+    from ..commands.check import check
 
     passed = failed = 0
     for title, error in check(name, plugins):

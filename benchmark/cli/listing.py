@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dat_bench.cli.options import plugin_option
+from .options import plugin_option
 
 if TYPE_CHECKING:
-    from dat_bench.config.recipe import Recipe
-    from dat_bench.data.dataset import Dataset
+    from ..config.recipe import Recipe
+    from ..data.dataset import Dataset
 
 
 _SIZED = "; epochs, batches and optimiser follow the size of the data"
@@ -43,9 +43,9 @@ def _summary(documented: object) -> str:
 
 
 def _methods() -> Iterator[tuple[str, str]]:
-    from dat_bench.methods import METHODS
-    from dat_bench.methods.settings import declared_settings
-    from dat_bench.results.rows import as_words
+    from ..methods import METHODS
+    from ..methods.settings import declared_settings
+    from ..results.rows import as_words
 
     for name, method in sorted(METHODS.items()):
         yield name, _summary(method)
@@ -59,11 +59,11 @@ def _methods() -> Iterator[tuple[str, str]]:
 @plugin_option
 def list_command(plugins: tuple[str, ...]) -> None:
     """Show the methods with their settings, data sets, noise types, backbones and recipes."""
-    from dat_bench.config.presets import RECIPES
-    from dat_bench.data.builtin import DATASETS
-    from dat_bench.data.noise_types import NOISE_TYPES
-    from dat_bench.networks.backbones import BACKBONES
-    from dat_bench.plugins import load_plugins
+    from ..config.presets import RECIPES
+    from ..data.builtin import DATASETS
+    from ..data.noise_types import NOISE_TYPES
+    from ..networks.backbones import BACKBONES
+    from ..plugins import load_plugins
 
     load_plugins(plugins)
     sections = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from dat_bench.cli.options import data_dir_option, plugin_option
+from .options import data_dir_option, plugin_option
 
 _MOST_CLASSES_SHOWN = 20
 
@@ -32,9 +32,9 @@ def noise_command(
     """Show the transition matrix that a noise setting realises, and export its labels."""
     import pandas as pd
 
-    from dat_bench.commands.noise import noisy_labels
-    from dat_bench.plugins import load_plugins
-    from dat_bench.utils.outputs import Output
+    from ..commands.noise import noisy_labels
+    from ..plugins import load_plugins
+    from ..utils.outputs import Output
 
     load_plugins(plugins)
     labels = noisy_labels(dataset, noise, seed, data_dir)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from dat_bench.cli import options
-from dat_bench.cli.options import given
+from . import options
+from .options import given
 
 _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try the command out.")
@@ -25,7 +25,7 @@ _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try th
 @options.machine_options
 def audit_command(data: str, out: str, **flags: Any) -> None:
     """Rank the samples of DATA by how likely their labels are wrong. DATA is never changed."""
-    from dat_bench.commands.audit import audit
+    from ..commands.audit import audit
 
     found = audit(data, out, **given(flags))
     flagged, count = int(found.suspects["flagged"].sum()), len(found.suspects)
@@ -51,7 +51,7 @@ def audit_command(data: str, out: str, **flags: Any) -> None:
 @options.machine_options
 def train_command(data: str, out: str, **flags: Any) -> None:
     """Train one method on DATA, and save the epoch that is best on noisy validation labels."""
-    from dat_bench.commands.train import train
+    from ..commands.train import train
 
     trained = train(data, out, **given(flags))
     click.echo(f"Saved epoch {trained.epoch} of {trained.epochs} as {trained.path}.")
@@ -73,8 +73,8 @@ def train_command(data: str, out: str, **flags: Any) -> None:
 @options.machine_options
 def predict_command(model: str, data: str, out: str | None, **flags: Any) -> None:
     """Write MODEL's labels and probabilities for DATA as CSV."""
-    from dat_bench.commands.predict import predict, rows_of
-    from dat_bench.utils.files import write_rows
+    from ..commands.predict import predict, rows_of
+    from ..utils.files import write_rows
 
     frame = predict(model, data, out=out, **given(flags))
     if out:

@@ -15,8 +15,8 @@ import click
 @click.option("--baseline", metavar="METHOD", help="Differences are from this one. [default: ce]")
 def report_command(results: tuple[str, ...], **options: Any) -> None:
     """Turn RESULTS folders (default: results) into a page, tables and plots."""
-    from dat_bench.report.terminal import print_tables
-    from dat_bench.report.write import write_report
+    from ..report.terminal import print_tables
+    from ..report.write import write_report
 
     report = write_report(*results, **options)
     print_tables(report.tables)

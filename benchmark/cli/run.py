@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dat_bench.cli.options import config_option, given, grid_options, recipe_option
-from dat_bench.config.protocols import PROTOCOLS
-from dat_bench.utils.errors import match_name
+from ..config.protocols import PROTOCOLS
+from ..utils.errors import match_name
+from .options import config_option, given, grid_options, recipe_option
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dat_bench.config.experiment import Experiment
-    from dat_bench.planning.plan import Plan
-    from dat_bench.report.table import Table
+    from ..config.experiment import Experiment
+    from ..planning.plan import Plan
+    from ..report.table import Table
 
 Tabulate = Callable[["Plan", "pd.DataFrame"], "list[Table]"]
 _HINT = "Choose others with --datasets and --recipe; `dat-bench list` shows them."
@@ -30,7 +30,7 @@ _HINT = "Choose others with --datasets and --recipe; `dat-bench list` shows them
 @grid_options
 def run_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     """Train every combination that has no result yet, and print the accuracy table."""
-    from dat_bench.config.experiment import read_experiment
+    from ..config.experiment import read_experiment
 
     _plan_and_run(read_experiment(**given(flags)), dry_run, estimate, _HINT, _accuracy_tables)
 
@@ -46,8 +46,8 @@ def tune_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     Each trial runs on --seeds seeds of its own. Then `dat-bench run --tuned` with the same flags
     runs the choices.
     """
-    from dat_bench.commands.tune import write_choices
-    from dat_bench.config.experiment import read_experiment
+    from ..commands.tune import write_choices
+    from ..config.experiment import read_experiment
 
     def choices(plan: "Plan", _: object) -> "list[Table]":
         return [each.table(peek=False) for each in write_choices(plan)]
@@ -66,7 +66,7 @@ def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) ->
     Methods, data set, noise, seeds and validation split default to the paper's.
     """
     name = match_name("protocol", name, PROTOCOLS)
-    from dat_bench.commands.reproduce import experiment_for, published_table
+    from ..commands.reproduce import experiment_for, published_table
 
     experiment = experiment_for(name, **given(flags))
     hint = "Run part of it with --methods, --noise and --seeds."
@@ -76,9 +76,9 @@ def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) ->
 
 
 def _accuracy_tables(_: object, runs: "pd.DataFrame") -> "list[Table]":
-    from dat_bench.report.comparisons import comparisons_of
-    from dat_bench.report.measures import BALANCED, LAST, VALIDATION
-    from dat_bench.report.scoreboard import Scoreboard
+    from ..report.comparisons import comparisons_of
+    from ..report.measures import BALANCED, LAST, VALIDATION
+    from ..report.scoreboard import Scoreboard
 
     # Only the user's own data is likely to be imbalanced.
     measures = [LAST, VALIDATION] + [BALANCED] * bool((runs["noise"] == "given").any())
@@ -88,7 +88,7 @@ def _accuracy_tables(_: object, runs: "pd.DataFrame") -> "list[Table]":
 def _plan_and_run(
     experiment: "Experiment", dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
 ) -> None:
-    from dat_bench.commands.run import plan_experiment
+    from ..commands.run import plan_experiment
 
     plan = plan_experiment(experiment, quiet=False)
     _describe_plan(plan, hint)
@@ -99,7 +99,7 @@ def _plan_and_run(
 
 
 def _describe_plan(plan: "Plan", hint: str) -> None:
-    from dat_bench.cli.listing import describe_recipe, describe_scoring
+    from .listing import describe_recipe, describe_scoring
 
     specs = [job.spec for job in plan.jobs]
     for fingerprint in (each for each in plan.sources if plan.sources[each].is_users):
@@ -126,8 +126,8 @@ def _describe_plan(plan: "Plan", hint: str) -> None:
 
 
 def _dry_run(plan: "Plan", estimate: bool) -> None:
-    from dat_bench.execution.estimate import estimate_seconds
-    from dat_bench.utils.naming import as_duration
+    from ..execution.estimate import estimate_seconds
+    from ..utils.naming import as_duration
 
     for job in plan.pending:
         click.echo(f"  {job.description}")
@@ -138,10 +138,10 @@ def _dry_run(plan: "Plan", estimate: bool) -> None:
 
 
 def _run(plan: "Plan", tabulate: Tabulate, tuning: bool) -> None:
-    from dat_bench.execution.sweep import execute
-    from dat_bench.report.terminal import print_tables
-    from dat_bench.results.frames import runs_frame
-    from dat_bench.utils.signals import Stopped
+    from ..execution.sweep import execute
+    from ..report.terminal import print_tables
+    from ..results.frames import runs_frame
+    from ..utils.signals import Stopped
 
     try:
         runs = runs_frame(execute(plan, command=shlex.join(["dat-bench", *sys.argv[1:]])))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dat_bench.cli.options import plugin_option
+from .options import plugin_option
 
 _LINE = "{:<15} {:<18} {:>7} {:>10} {:>10} {:>6} {:>8} {:>8}  {}"
 _HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "peak MB", "MFLOP")
@@ -30,8 +30,8 @@ _HEADER = ("backbone", "method", "threads", "images/s", "baseline", "ratio", "pe
 @plugin_option
 def speed_command(out: Path | None, **options: Any) -> None:
     """Time training steps beside plain PyTorch (DataLoader, per-sample transforms, float32)."""
-    from dat_bench.commands.speed import speed_rows
-    from dat_bench.utils.outputs import Output
+    from ..commands.speed import speed_rows
+    from ..utils.outputs import Output
 
     output = out and Output(out.expanduser(), b"backbone,method,device,threads,precision,").check()
     rows: list[dict[str, Any]] = []

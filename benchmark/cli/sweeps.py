@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dat_bench.cli.options import given, machine_options
+from .options import given, machine_options
 
 _MOST_LISTED = 10
 
@@ -15,8 +15,8 @@ _MOST_LISTED = 10
 @click.option("--all", "everything", is_flag=True, help=f"List more than {_MOST_LISTED} of a kind.")
 def status_command(results: tuple[str, ...], everything: bool) -> None:
     """Show the done, running, failed and missing runs in RESULTS (default: results)."""
-    from dat_bench.results.status import status
-    from dat_bench.utils.naming import as_duration
+    from ..results.status import status
+    from ..utils.naming import as_duration
 
     def section(title: str, lines: Iterable[str]) -> None:
         if found := list(lines):
@@ -69,7 +69,7 @@ def status_command(results: tuple[str, ...], everything: bool) -> None:
 @machine_options
 def verify_command(results: tuple[str, ...], **options: Any) -> None:
     """Run a sample of the runs in RESULTS again, and compare. Exits with 1 unless all match."""
-    from dat_bench.commands.verify import verify
+    from ..commands.verify import verify
 
     rows = verify(*results, **given(options)).to_dict("records")
     for row in rows:

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.auditing.cross_validation import (
+from ..auditing.cross_validation import (
     Fold,
     OutOfSample,
     fold_specs,
     join_folds,
     train_fold,
 )
-from dat_bench.auditing.label_issues import LabelIssues, find_label_issues
-from dat_bench.commands.single_run import SingleRun, plan_single_run
-from dat_bench.data.collection import short_list
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.sources.sample_hashes import fingerprints
-from dat_bench.execution.worker import Worker
-from dat_bench.methods import METHODS
-from dat_bench.planning.job import Job
-from dat_bench.report.gallery import gallery
-from dat_bench.training.scoring import detection_scores
-from dat_bench.utils.outputs import Output, checksum
+from ..auditing.label_issues import LabelIssues, find_label_issues
+from ..data.collection import short_list
+from ..data.dataset import Dataset
+from ..data.sources.sample_hashes import fingerprints
+from ..execution.worker import Worker
+from ..methods import METHODS
+from ..planning.job import Job
+from ..report.gallery import gallery
+from ..training.scoring import detection_scores
+from ..utils.outputs import Output, checksum
+from .single_run import SingleRun, plan_single_run
 
 # Below this agreement with the labels, the networks' own errors are a large part of the estimate.
 _WEAK_AGREEMENT = 0.75

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
-from dat_bench.conformance.checks import CHECKS
-from dat_bench.methods import METHODS
-from dat_bench.planning.grid import check_installed
-from dat_bench.plugins import load_plugins
-from dat_bench.utils.errors import match_name
+from ..conformance.checks import CHECKS
+from ..methods import METHODS
+from ..planning.grid import check_installed
+from ..plugins import load_plugins
+from ..utils.errors import match_name
 
 
 def check(name: str, plugins: Iterable[str | Path] = ()) -> Iterator[tuple[str, Exception | None]]:

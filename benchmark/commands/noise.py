@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dat_bench.data.builtin import DATASETS, data_folder, load_dataset
-from dat_bench.data.dataset import MOST_CLASSES, Dataset
-from dat_bench.data.noise_types import NoiseRequest, parse_noise
-from dat_bench.utils.errors import UsageError, match_name
+from ..data.builtin import DATASETS, data_folder, load_dataset
+from ..data.dataset import MOST_CLASSES, Dataset
+from ..data.noise_types import NoiseRequest, parse_noise
+from ..utils.errors import UsageError, match_name
 
 
 def noisy_labels(

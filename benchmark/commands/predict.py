@@ -10,21 +10,21 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 
-from dat_bench.config.data_options import Columns, words
-from dat_bench.data.builtin import data_folder
-from dat_bench.data.collection import Collection, short_list
-from dat_bench.data.sources.classes import Classes
-from dat_bench.data.sources.opening import samples_to_predict
-from dat_bench.data.sources.summary import Summary, column_facts
-from dat_bench.data.tables.cells import tidy
-from dat_bench.data.tables.encoding import level_codes
-from dat_bench.models.file import Description, read_model
-from dat_bench.models.model import Model
-from dat_bench.planning.devices import find_machine
-from dat_bench.plugins import load_plugins
-from dat_bench.utils.errors import UsageError, plain_name
-from dat_bench.utils.naming import counted
-from dat_bench.utils.outputs import Output
+from ..config.data_options import Columns, words
+from ..data.builtin import data_folder
+from ..data.collection import Collection, short_list
+from ..data.sources.classes import Classes
+from ..data.sources.opening import samples_to_predict
+from ..data.sources.summary import Summary, column_facts
+from ..data.tables.cells import tidy
+from ..data.tables.encoding import level_codes
+from ..models.file import Description, read_model
+from ..models.model import Model
+from ..planning.devices import find_machine
+from ..plugins import load_plugins
+from ..utils.errors import UsageError, plain_name
+from ..utils.naming import counted
+from ..utils.outputs import Output
 
 _HEADER = b"id,label,confidence,'?p_"
 
@@ -97,7 +97,7 @@ def predict(
 
 
 def rows_of(predictions: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """As the CSV file has them."""
+    """The rows as the CSV file has them."""
     rounded = predictions.astype(dict.fromkeys(predictions.columns[2:], float)).round(6)
     return rounded.itertuples(index=False, name=None)
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.commands.run import plan_experiment
-from dat_bench.config.experiment import Experiment, read_experiment
-from dat_bench.config.protocols import PROTOCOLS
-from dat_bench.execution.sweep import execute
-from dat_bench.report.cell_statistics import MISSING, cell_statistics, spread_texts
-from dat_bench.report.comparisons import comparisons_of, legend_of
-from dat_bench.report.table import Table
-from dat_bench.results.frames import runs_frame
-from dat_bench.utils.errors import UsageError, match_name
-from dat_bench.utils.naming import noise_name
+from ..config.experiment import Experiment, read_experiment
+from ..config.protocols import PROTOCOLS
+from ..execution.sweep import execute
+from ..report.cell_statistics import MISSING, cell_statistics, spread_texts
+from ..report.comparisons import comparisons_of, legend_of
+from ..report.table import Table
+from ..results.frames import runs_frame
+from ..utils.errors import UsageError, match_name
+from ..utils.naming import noise_name
+from .run import plan_experiment
 
 
 def _recipe(name: str, method: str) -> str:

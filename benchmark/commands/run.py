@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.config.experiment import Experiment, read_experiment
-from dat_bench.execution.sweep import execute
-from dat_bench.planning.plan import Plan, make_plan
-from dat_bench.results.frames import runs_frame
-from dat_bench.utils.errors import UsageError
+from ..config.experiment import Experiment, read_experiment
+from ..execution.sweep import execute
+from ..planning.plan import Plan, make_plan
+from ..results.frames import runs_frame
+from ..utils.errors import UsageError
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +30,11 @@ def run(*, config: str | Path | None = None, quiet: bool = False, **options: Any
 
 
 def plan_experiment(experiment: Experiment, quiet: bool) -> Plan:
-    """For this machine, or for the cluster that the experiment names."""
+    """Plan for this machine, or for the cluster that the experiment names."""
     if experiment.resources.cluster is None:
         return make_plan(experiment, quiet)
     if find_spec("distributed") is None:
         raise UsageError("--cluster needs Dask: pip install 'dask[distributed]'")
-    from dat_bench.execution.dask_connection import cluster_machine
+    from ..execution.dask_connection import cluster_machine
 
     return make_plan(experiment, quiet, machine_for=cluster_machine)

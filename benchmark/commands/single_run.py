@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from dat_bench.config.data_options import DataOptions
-from dat_bench.config.experiment import read_experiment
-from dat_bench.data.collection import Collection
-from dat_bench.execution.display import Display
-from dat_bench.execution.local_pool import LocalPool
-from dat_bench.execution.worker import Work
-from dat_bench.planning.job import Job
-from dat_bench.planning.plan import Plan, make_plan
-from dat_bench.planning.prepared_data import PreparedData
-from dat_bench.utils.errors import UsageError, match_name
+from ..config.data_options import DataOptions
+from ..config.experiment import read_experiment
+from ..data.collection import Collection
+from ..execution.display import Display
+from ..execution.local_pool import LocalPool
+from ..execution.worker import Work
+from ..planning.job import Job
+from ..planning.plan import Plan, make_plan
+from ..planning.prepared_data import PreparedData
+from ..utils.errors import UsageError, match_name
 
 T = TypeVar("T")
 _TRAINING = ("noise", "recipe", "backbone", "frozen", "image_size", "epochs", "val_fraction")
@@ -41,7 +41,7 @@ class SingleRun:
         return list(names)[: self.job.noise.known_classes]
 
     def results(self, work: Work[T], jobs: list[Job], quiet: bool) -> list[T]:
-        """Of variants of its job, each done in a worker process."""
+        """Do `work` on each of these variants of its job, in worker processes."""
         with LocalPool.for_plan(self.plan, jobs) as pool, Display(jobs, quiet) as display:
             return pool.results(work, jobs, display)
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.config.experiment import Experiment, read_experiment
-from dat_bench.config.presets import PLAIN_ADAM
-from dat_bench.data.dataset import Dataset
-from dat_bench.execution.local_pool import LocalPool
-from dat_bench.execution.speed_probes import matrix_rate, time_baseline, time_engine
-from dat_bench.execution.worker import ENVIRONMENT
-from dat_bench.execution.worker_process import WorkerGroup
-from dat_bench.networks.backbones import BACKBONES
-from dat_bench.planning.plan import make_plan
-from dat_bench.plugins import load_plugins
-from dat_bench.utils.errors import match_name
+from ..config.experiment import Experiment, read_experiment
+from ..config.presets import PLAIN_ADAM
+from ..data.dataset import Dataset
+from ..execution.local_pool import LocalPool
+from ..execution.speed_probes import matrix_rate, time_baseline, time_engine
+from ..execution.worker import ENVIRONMENT
+from ..execution.worker_process import WorkerGroup
+from ..networks.backbones import BACKBONES
+from ..planning.plan import make_plan
+from ..plugins import load_plugins
+from ..utils.errors import match_name
 
 _SHAPES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3)}
 _SAMPLES = 50_000

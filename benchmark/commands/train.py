@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dat_bench.commands.single_run import plan_single_run
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import draw_labelling
-from dat_bench.execution.worker import Worker
-from dat_bench.models.best_epoch import train_model
-from dat_bench.models.file import MODEL_START
-from dat_bench.planning.job import Job
-from dat_bench.training.train_run import set_up
-from dat_bench.utils.outputs import Output
+from ..data.dataset import Dataset
+from ..data.labelling import draw_labelling
+from ..execution.worker import Worker
+from ..models.best_epoch import train_model
+from ..models.file import MODEL_START
+from ..planning.job import Job
+from ..training.train_run import set_up
+from ..utils.outputs import Output
+from .single_run import plan_single_run
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.commands.run import plan_experiment
-from dat_bench.config.experiment import read_experiment
-from dat_bench.execution.sweep import execute
-from dat_bench.planning.plan import Plan
-from dat_bench.report.sensitivity import Sensitivity, sensitivities
+from ..config.experiment import read_experiment
+from ..execution.sweep import execute
+from ..planning.plan import Plan
+from ..report.sensitivity import Sensitivity, sensitivities
+from .run import plan_experiment
 
 
 def tune(*, config: str | Path | None = None, quiet: bool = False, **options: Any) -> pd.DataFrame:

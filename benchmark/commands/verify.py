@@ -9,27 +9,27 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
-from dat_bench.config.data_options import words
-from dat_bench.config.recipe import Recipe
-from dat_bench.data.builtin import data_folder
-from dat_bench.data.noise_types import parse_noise
-from dat_bench.data.sources.summary import show_summaries
-from dat_bench.execution.crashes import record_of
-from dat_bench.execution.display import Display
-from dat_bench.execution.local_pool import LocalPool
-from dat_bench.execution.worker import run_job
-from dat_bench.execution.worker_process import WorkerGroup
-from dat_bench.methods import METHODS
-from dat_bench.networks.backbones import BACKBONES
-from dat_bench.planning.devices import Machine, find_machine
-from dat_bench.planning.grid import check_installed
-from dat_bench.planning.job import Job, JobMaker, noise_model
-from dat_bench.planning.prepared_data import PreparedData, prepare_again
-from dat_bench.plugins import load_plugins
-from dat_bench.results.folder import read_folders
-from dat_bench.results.record import Record
-from dat_bench.results.rows import run_row
-from dat_bench.utils.errors import UsageError, as_reason, as_usage_error, match_name
+from ..config.data_options import words
+from ..config.recipe import Recipe
+from ..data.builtin import data_folder
+from ..data.noise_types import parse_noise
+from ..data.sources.summary import show_summaries
+from ..execution.crashes import record_of
+from ..execution.display import Display
+from ..execution.local_pool import LocalPool
+from ..execution.worker import run_job
+from ..execution.worker_process import WorkerGroup
+from ..methods import METHODS
+from ..networks.backbones import BACKBONES
+from ..planning.devices import Machine, find_machine
+from ..planning.grid import check_installed
+from ..planning.job import Job, JobMaker, noise_model
+from ..planning.prepared_data import PreparedData, prepare_again
+from ..plugins import load_plugins
+from ..results.folder import read_folders
+from ..results.record import Record
+from ..results.rows import run_row
+from ..utils.errors import UsageError, as_reason, as_usage_error, match_name
 
 _SPEC_CHANGES = {
     "data_fingerprint": "the data",

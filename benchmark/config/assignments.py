@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import TypeAdapter
 
-from dat_bench.config.data_options import listed
-from dat_bench.utils.errors import UsageError, plain_name
+from ..utils.errors import UsageError, plain_name
+from .data_options import listed
 
 # (method or "recipe", setting) -> what each flag or key gave it.
 Assignments = dict[tuple[str, str], list[Any]]
@@ -44,7 +44,7 @@ def merged_assignments(layers: Iterable[Assignments]) -> Assignments:
 
 
 def _key_in(found: Assignments, key: tuple[str, str]) -> tuple[str, str]:
-    """Two spellings of one setting are one key."""
+    """The key as `found` already spells it, so that two spellings are one setting."""
     alike = (each for each in found if [*map(plain_name, each)] == [*map(plain_name, key)])
     return next(alike, key)
 
@@ -62,7 +62,7 @@ def values_to_run(given: list[Any], annotation: Any) -> list[Any]:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas that are outside brackets and double quotes."""
+    """Split at the commas that are outside brackets and double quotes."""
     parts, depth = [""], 0
     for token in _TOKEN.findall(text):
         depth += (token in "[({") - (token in "])}")
@@ -74,7 +74,7 @@ def _split(text: str) -> list[str]:
 
 
 def _is_a_whole_value(item: Any) -> bool:
-    """Of a setting that is a list."""
+    """For a setting that is a list: whether this is a whole list, and not one of its items."""
     if isinstance(item, str):
         return item[:1] + item[-1:] in ("[]", "()") or item.lower() in ("none", "null")
     return item is None or isinstance(item, Iterable)
@@ -90,7 +90,7 @@ def _members(annotation: Any) -> Iterator[Any]:
 
 
 def _item_type(annotation: Any) -> Any:
-    """None unless the setting is a list."""
+    """The type of a list's items, or None if the setting is no list."""
     for member in _members(annotation):
         if (get_origin(member) or member) in (list, tuple, Sequence):
             kinds = tuple(each for each in get_args(member) if each is not ...)

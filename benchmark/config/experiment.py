@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from dat_bench.config.assignments import Assignments, merged_assignments, read_assignments
-from dat_bench.config.data_options import DataOptions, data_sets, listed, words
-from dat_bench.utils.errors import UsageError, as_usage_error, match_name
+from ..utils.errors import UsageError, as_usage_error, match_name
+from .assignments import Assignments, merged_assignments, read_assignments
+from .data_options import DataOptions, data_sets, listed, words
 
 MOST_TRIALS = 1000
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from dat_bench.config.recipe import Recipe
+from .recipe import Recipe
 
 
 @dataclass(frozen=True)

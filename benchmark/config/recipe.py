@@ -59,7 +59,7 @@ class Recipe(BaseModel):
         return self.extractor, self.frozen, self.image_size
 
     def stored(self) -> dict[str, Any]:
-        """As a record holds it. Options that are not in use are no part of a run's id."""
+        """The fields that a record holds. Options that are not in use are no part of a run's id."""
         unused = {name for name in ("frozen", "image_size", "ensemble") if not getattr(self, name)}
         return self.model_dump(exclude=unused)
 

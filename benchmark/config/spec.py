@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from dat_bench.config.recipe import Recipe
-from dat_bench.utils.hashing import digest
-from dat_bench.utils.naming import noise_name
+from ..utils.hashing import digest
+from ..utils.naming import noise_name
+from .recipe import Recipe
 
 # Raise this when a change to the engine alters what a spec means (a split, a noise draw, a
 # backbone, a score), so that older results are neither reused nor pooled with newer ones.
@@ -71,7 +71,7 @@ class RunSpec:
 
     @property
     def noise_setting(self) -> str:
-        """As `--noise` takes it."""
+        """The noise as `--noise` takes it."""
         return noise_name(self.noise, self.rate, ":")
 
     @property

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from dat_bench.conformance.tape import TapeRecorder
-from dat_bench.conformance.toys import blobs, finish, toy_noise, toy_run, weights
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import Labelling, draw_labelling
-from dat_bench.data.noise import Noise
-from dat_bench.methods import METHODS
-from dat_bench.methods.settings import declared_settings
-from dat_bench.results.checkpoints import decode, encode
-from dat_bench.training.executors import GraphExecutor
-from dat_bench.training.scoring import Scorer
-from dat_bench.training.state import MAIN, TrainingState
-from dat_bench.training.train_run import Run
+from ..data.dataset import Dataset
+from ..data.labelling import Labelling, draw_labelling
+from ..data.noise import Noise
+from ..methods import METHODS
+from ..methods.settings import declared_settings
+from ..results.checkpoints import decode, encode
+from ..training.executors import GraphExecutor
+from ..training.scoring import Scorer
+from ..training.state import MAIN, TrainingState
+from ..training.train_run import Run
+from .tape import TapeRecorder
+from .toys import blobs, finish, toy_noise, toy_run, weights
 
 
 class Nonconforming(AssertionError):

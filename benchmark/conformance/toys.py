@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dat_bench.config.recipe import Recipe
-from dat_bench.config.spec import RunSpec
-from dat_bench.data.builtin import data_folder
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import Labelling, draw_labelling
-from dat_bench.data.noise import Noise
-from dat_bench.data.noise_types import parse_noise
-from dat_bench.training.state import TrainingState
-from dat_bench.training.task import fit
-from dat_bench.training.train_run import Run, set_up
+from ..config.recipe import Recipe
+from ..config.spec import RunSpec
+from ..data.builtin import data_folder
+from ..data.dataset import Dataset
+from ..data.labelling import Labelling, draw_labelling
+from ..data.noise import Noise
+from ..data.noise_types import parse_noise
+from ..training.state import TrainingState
+from ..training.task import fit
+from ..training.train_run import Run, set_up
 
 
 def blobs(

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from dat_bench.data import class_maps
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.downloads import read_torchvision
-from dat_bench.data.splits import stratified_order
+from . import class_maps
+from .dataset import Dataset
+from .downloads import read_torchvision
+from .splits import stratified_order
 
 
 def _read_digits(data_dir: Path) -> Dataset:

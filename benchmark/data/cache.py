@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from dat_bench.data.dataset import Integers, mapped_by_name
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import array_digest, digest
-from dat_bench.utils.locks import file_lock
+from ..utils.errors import UsageError
+from ..utils.hashing import array_digest, digest
+from ..utils.locks import file_lock
+from .dataset import Integers, mapped_by_name
 
 _BYTES_AT_ONCE = 2**25
 _SELECTIONS_KEPT = 4
@@ -57,7 +57,7 @@ class Inputs:
         ).array
 
     def row_hashes(self) -> NDArray[np.uint64]:
-        """Of every row of the array. Those of a large, cached one are cached too."""
+        """A hash of each row of the array. Those of a large, cached array are cached too."""
         array = self.array
 
         def hashes() -> list[tuple[NDArray[Any], bytes]]:

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from dat_bench.config.data_options import Columns
-from dat_bench.utils.errors import UsageError
+from ..config.data_options import Columns
+from ..utils.errors import UsageError
 
 MOST_SAMPLES = 5_000_000
 # Cells of a table or values of an array, which are held in memory.

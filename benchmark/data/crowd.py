@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.downloads import found_or_fetched
-from dat_bench.data.noise import Noise
-from dat_bench.utils.errors import UsageError
+from ..utils.errors import UsageError
+from .dataset import Dataset
+from .downloads import found_or_fetched
+from .noise import Noise
 
 ADDRESS = (
     "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/"

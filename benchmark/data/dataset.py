@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import array_digest
+from ..utils.errors import UsageError
+from ..utils.hashing import array_digest
 
 Integers = NDArray[np.int64]
 MOST_CLASSES = 10_000
@@ -95,7 +95,7 @@ class Dataset:
         return mapped_by_name(vars(self))
 
     def checked(self, name: str) -> "Dataset":
-        """With the array types and layout that training assumes, or a UsageError."""
+        """A copy with the array types and layout that training assumes. Raises UsageError."""
         train_inputs, train_labels = _checked(name, self.train_inputs, self.train_labels)
         test_inputs, test_labels = _checked(name, self.test_inputs, self.test_labels)
         if (train_inputs.shape[1:], train_inputs.dtype) != (

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.utils.errors import UsageError
+from ..utils.errors import UsageError
+from .dataset import Dataset
 
 T = TypeVar("T")
 _SILENCE_SECONDS = 10

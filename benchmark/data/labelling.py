@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dat_bench.config.spec import RunSpec
-from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.data.noise import Matrix, Noise, count_matrix, count_pairs
-from dat_bench.data.splits import Split, make_split
-from dat_bench.utils.hashing import array_digest
+from ..config.spec import RunSpec
+from ..utils.hashing import array_digest
+from .dataset import Dataset, Integers
+from .noise import Matrix, Noise, count_matrix, count_pairs
+from .splits import Split, make_split
 
 # The noise matrix is stored with every run up to the first count of classes, and with seed 0 up
 # to the second.

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.noise import Matrix, Noise, class_conditional
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import array_digest
+from ..utils.errors import UsageError
+from ..utils.hashing import array_digest
+from .dataset import Dataset
+from .noise import Matrix, Noise, class_conditional
 
 _MOST_BYTES = 50_000_000
 # Figures rounded to two places may leave a row's sum this far from 1.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import random_stream
-from dat_bench.utils.naming import noise_name
+from ..utils.errors import UsageError
+from ..utils.hashing import random_stream
+from ..utils.naming import noise_name
+from .dataset import Dataset, Integers
 
 Matrix = NDArray[np.float64]
 Draw = Callable[[Dataset, float, np.random.Generator], Integers]

@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from dat_bench.data import crowd, noise
-from dat_bench.data.class_maps import cycles
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.matrix_file import matrix_noise
-from dat_bench.data.noise import Matrix, Noise
-from dat_bench.utils.errors import UsageError, match_name
+from ..utils.errors import UsageError, match_name
+from . import crowd, noise
+from .class_maps import cycles
+from .dataset import Dataset
+from .matrix_file import matrix_noise
+from .noise import Matrix, Noise
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from dat_bench.data.cache import Inputs
-from dat_bench.data.collection import Collection, short_list
-from dat_bench.data.images.decoding import decoded
-from dat_bench.data.images.pixels import Resizing
-from dat_bench.data.tables.column_formats import Format
-from dat_bench.data.tables.encoding import Feature, encode, read_as_in_training
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import array_digest
+from ..utils.errors import UsageError
+from ..utils.hashing import array_digest
+from .cache import Inputs
+from .collection import Collection, short_list
+from .images.decoding import decoded
+from .images.pixels import Resizing
+from .tables.column_formats import Format
+from .tables.encoding import Feature, encode, read_as_in_training
 
 
 class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
@@ -27,7 +27,7 @@ class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
 
     @classmethod
     def of_array(cls, array: np.ndarray) -> "Preprocessing":
-        """For inputs that are used as they are."""
+        """The preprocessing that leaves such an array as it is."""
         if array.ndim == 2:
             columns = (f"x{at}" for at in range(array.shape[1]))
             plain = Format(kind="number", mark=".")

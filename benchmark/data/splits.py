@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dat_bench.data.dataset import Integers
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import random_stream
+from ..utils.errors import UsageError
+from ..utils.hashing import random_stream
+from .dataset import Integers
 
 SMALLEST_TRAINING_SET = 10
 

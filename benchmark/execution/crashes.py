@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.planning.job import Job
-from dat_bench.results.record import Record
-from dat_bench.training.train_run import new_record
-from dat_bench.utils.errors import UsageError, one_line
+from ..data.dataset import Dataset
+from ..planning.job import Job
+from ..results.record import Record
+from ..training.train_run import new_record
+from ..utils.errors import UsageError, one_line
 
 
 class Cause(Enum):

@@ -13,12 +13,12 @@ from typing import Any
 
 from distributed import Client, Future
 
-from dat_bench.config.experiment import Resources
-from dat_bench.execution.crashes import Mismatch
-from dat_bench.execution.dask_tasks import Host, survey
-from dat_bench.planning.code_hashes import package_fingerprint
-from dat_bench.planning.devices import Machine
-from dat_bench.utils.errors import UsageError, as_reason, one_line
+from ..config.experiment import Resources
+from ..planning.code_hashes import package_fingerprint
+from ..planning.devices import Machine
+from ..utils.errors import UsageError, as_reason, one_line
+from .crashes import Mismatch
+from .dask_tasks import Host, survey
 
 log = logging.getLogger(__name__)
 

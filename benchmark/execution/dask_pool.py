@@ -12,22 +12,22 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import cloudpickle
-from distributed import Event, Future, KilledWorker, Queue, wait
+from distributed import Event, Future, KilledWorker, Queue
 
-from dat_bench.execution import dask_tasks
-from dat_bench.execution.crashes import Cause, Crash
-from dat_bench.execution.dask_connection import Connection
-from dat_bench.execution.dask_tasks import Reply, Request, Session, Status
-from dat_bench.execution.pool import POLL_SECONDS, RETRY, BeforeStart, Pool, Slot
-from dat_bench.execution.worker import Work
-from dat_bench.execution.worker_process import JobProgress
-from dat_bench.planning.code_hashes import users_files
-from dat_bench.planning.devices import runs_per_gpu
-from dat_bench.planning.job import Job
-from dat_bench.planning.plan import Plan
-from dat_bench.plugins import ADDED
-from dat_bench.utils.errors import one_line
-from dat_bench.utils.files import atomic_bytes
+from ..planning.code_hashes import users_files
+from ..planning.devices import runs_per_gpu
+from ..planning.job import Job
+from ..planning.plan import Plan
+from ..plugins import ADDED
+from ..utils.errors import one_line
+from ..utils.files import atomic_bytes
+from . import dask_tasks
+from .crashes import Cause, Crash
+from .dask_connection import Connection
+from .dask_tasks import Reply, Request, Session, Status
+from .pool import POLL_SECONDS, RETRY, BeforeStart, Pool, Slot
+from .worker import Work
+from .worker_process import JobProgress
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,8 @@ class DaskPool(Pool):
             for queue in (self._inbox, *self._replies.values()):
                 queue.close()
             self._stop.clear()
-            wait(closing, 3 * dask_tasks.STATUS_SECONDS)
+            for each in closing:
+                each.result(3 * dask_tasks.STATUS_SECONDS)
         connection.client.close()
 
     @property

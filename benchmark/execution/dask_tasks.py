@@ -19,13 +19,13 @@ import torch
 from distributed import Event, Queue, Reschedule, get_worker, secede
 from distributed.utils import sync
 
-from dat_bench.config.experiment import Resources
-from dat_bench.execution.crashes import Mismatch
-from dat_bench.execution.pool import Slot
-from dat_bench.execution.remote_job import run_remote_job
-from dat_bench.execution.worker_process import JobProgress, WorkerGroup, WorkerProcess
-from dat_bench.planning.code_hashes import package_fingerprint
-from dat_bench.planning.devices import Machine, find_machine
+from ..config.experiment import Resources
+from ..planning.code_hashes import package_fingerprint
+from ..planning.devices import Machine, find_machine
+from .crashes import Mismatch
+from .pool import Slot
+from .remote_job import run_remote_job
+from .worker_process import JobProgress, WorkerGroup, WorkerProcess
 
 STATUS_SECONDS = 2
 _REPLY_SECONDS = 20

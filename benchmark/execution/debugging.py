@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from dat_bench.execution.worker import ENVIRONMENT, unmap_files
-from dat_bench.execution.worker_process import WorkerProcess
+from .worker import ENVIRONMENT, unmap_files
+from .worker_process import WorkerProcess
 
 
 class ThisProcess(WorkerProcess):

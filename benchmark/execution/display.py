@@ -5,11 +5,11 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from dat_bench.execution.worker_process import JobProgress
-from dat_bench.planning.job import Job
-from dat_bench.results.record import Record
-from dat_bench.results.rows import run_row
-from dat_bench.utils.naming import as_duration
+from ..planning.job import Job
+from ..results.record import Record
+from ..results.rows import run_row
+from ..utils.naming import as_duration
+from .worker_process import JobProgress
 
 
 class Display:

@@ -5,16 +5,16 @@ import time
 from collections.abc import Hashable
 from functools import partial
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import draw_labelling
-from dat_bench.execution.local_pool import LocalPool
-from dat_bench.execution.worker import Worker
-from dat_bench.planning.job import Job
-from dat_bench.planning.plan import Plan
-from dat_bench.training.scoring import accuracy
-from dat_bench.training.timing import seconds_per_batch, short_run
-from dat_bench.training.train_run import set_up
-from dat_bench.utils.errors import UsageError
+from ..data.dataset import Dataset
+from ..data.labelling import draw_labelling
+from ..planning.job import Job
+from ..planning.plan import Plan
+from ..training.scoring import accuracy
+from ..training.timing import seconds_per_batch, short_run
+from ..training.train_run import set_up
+from ..utils.errors import UsageError
+from .local_pool import LocalPool
+from .worker import Worker
 
 _SCORED_SAMPLES = 256
 

@@ -8,15 +8,15 @@ from typing import Self, TypeVar
 
 import joblib
 
-from dat_bench.execution.crashes import Crash
-from dat_bench.execution.debugging import ThisProcess
-from dat_bench.execution.pool import POLL_SECONDS, RETRY, BeforeStart, Pool, Slot
-from dat_bench.execution.worker import Work
-from dat_bench.execution.worker_process import JobProgress, WorkerGroup, WorkerProcess
-from dat_bench.planning.job import Job
-from dat_bench.planning.plan import Plan
-from dat_bench.planning.prepared_data import PreparedData
-from dat_bench.utils.errors import UsageError
+from ..planning.job import Job
+from ..planning.plan import Plan
+from ..planning.prepared_data import PreparedData
+from ..utils.errors import UsageError
+from .crashes import Crash
+from .debugging import ThisProcess
+from .pool import POLL_SECONDS, RETRY, BeforeStart, Pool, Slot
+from .worker import Work
+from .worker_process import JobProgress, WorkerGroup, WorkerProcess
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self, TypeVar
 
-from dat_bench.execution.crashes import Cause, Crash
-from dat_bench.execution.display import Display
-from dat_bench.execution.worker import Work
-from dat_bench.execution.worker_process import JobProgress
-from dat_bench.planning.job import Job
-from dat_bench.utils.errors import UsageError
+from ..planning.job import Job
+from ..utils.errors import UsageError
+from .crashes import Cause, Crash
+from .display import Display
+from .worker import Work
+from .worker_process import JobProgress
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class Pool(ABC):
                 display.update(self.progress())
 
     def results(self, work: Work[T], jobs: list[Job], display: Display | None = None) -> list[T]:
-        """In the order of `jobs`. A crash of any of them ends the command."""
+        """Return the results in the order of `jobs`. A crash of any of them ends the command."""
         found = {}
         for job, outcome in self.map(work, jobs, display):
             if isinstance(outcome, Crash):

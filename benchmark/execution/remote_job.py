@@ -10,13 +10,13 @@ from typing import Any
 
 import joblib
 
-from dat_bench.execution.crashes import Mismatch
-from dat_bench.execution.worker import Worker, has_planned_code
-from dat_bench.planning.code_hashes import backbone_code, package_fingerprint
-from dat_bench.planning.job import Job
-from dat_bench.planning.prepared_data import prepare_again
-from dat_bench.utils.errors import UsageError, as_reason
-from dat_bench.utils.locks import file_lock
+from ..planning.code_hashes import backbone_code, package_fingerprint
+from ..planning.job import Job
+from ..planning.prepared_data import prepare_again
+from ..utils.errors import UsageError, as_reason
+from ..utils.locks import file_lock
+from .crashes import Mismatch
+from .worker import Worker, has_planned_code
 
 _loaded_code = cache(package_fingerprint)
 

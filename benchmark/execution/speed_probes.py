@@ -9,12 +9,12 @@ from pathlib import Path
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.execution.worker import Worker
-from dat_bench.planning.job import Job
-from dat_bench.training.batches import DTYPES
-from dat_bench.training.plain_task import PlainTask
-from dat_bench.training.timing import seconds_per_batch, short_run, train_unscored
+from ..data.dataset import Dataset
+from ..planning.job import Job
+from ..training.batches import DTYPES
+from ..training.plain_task import PlainTask
+from ..training.timing import seconds_per_batch, short_run, train_unscored
+from .worker import Worker
 
 # Enough that what is left over from a split into batches hardly counts.
 _COUNTED_BATCHES = {"light": 20, "heavy": 2}

@@ -8,18 +8,18 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from dat_bench.execution.crashes import Crash, record_of
-from dat_bench.execution.display import Display
-from dat_bench.execution.local_pool import LocalPool
-from dat_bench.execution.pool import Pool
-from dat_bench.execution.worker import run_job
-from dat_bench.planning.job import Job
-from dat_bench.planning.plan import Plan
-from dat_bench.results.claims import Claim, PlannedRun, PlannedSweep, claimed_runs
-from dat_bench.results.folder import ResultsFolder
-from dat_bench.results.record import Record
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.signals import deferred_stop_signals
+from ..planning.job import Job
+from ..planning.plan import Plan
+from ..results.claims import Claim, PlannedRun, PlannedSweep, claimed_runs
+from ..results.folder import ResultsFolder
+from ..results.record import Record
+from ..utils.errors import UsageError
+from ..utils.signals import deferred_stop_signals
+from .crashes import Crash, record_of
+from .display import Display
+from .local_pool import LocalPool
+from .pool import Pool
+from .worker import run_job
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def _run_pending(plan: Plan, quiet: bool) -> dict[str, Record]:
 def _pool(plan: Plan) -> Pool:
     if plan.resources.cluster is None:
         return LocalPool.for_plan(plan, plan.pending)
-    from dat_bench.execution.dask_pool import DaskPool  # It imports Dask, an extra.
+    from .dask_pool import DaskPool  # It imports Dask, an extra.
 
     return DaskPool(plan)
 
@@ -119,7 +119,7 @@ class _Sweep:
         return job if job.debug else replace(job, checkpoint=claim.checkpoint.absolute())
 
     def _claim(self, job: Job) -> Claim | None:
-        """None if another command is doing the run, or has done it since the planning."""
+        """Claim the run. None if another command is doing it, or has done it since the planning."""
         run_id = job.spec.run_id
         claim = self._refused_claims.pop(run_id, None) or Claim(self._folder.path, run_id)
         if not claim.take():

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from dat_bench.results.record import Record
+from ..results.record import Record
 
 # A trial's are left out, so that nobody is tempted to choose by them.
 _TEST_SCORES = ("test_acc", "balanced_acc")

@@ -17,23 +17,23 @@ import joblib
 import numpy as np
 import torch
 
-from dat_bench.config.spec import Precision
-from dat_bench.data.dataset import Dataset
-from dat_bench.execution.crashes import CannotStart, Crash, is_nondeterministic, is_out_of_memory
-from dat_bench.execution.tensorboard import CurveWriter
-from dat_bench.methods import METHODS
-from dat_bench.networks.backbones import BACKBONES
-from dat_bench.planning.code_hashes import code_fingerprint
-from dat_bench.planning.job import Job
-from dat_bench.planning.prepared_data import PreparedData
-from dat_bench.results.checkpoints import DamagedCheckpoint
-from dat_bench.results.record import Record
-from dat_bench.training.checkpointer import Checkpointer
-from dat_bench.training.scoring import Diverged
-from dat_bench.training.snapshot import Unresumable
-from dat_bench.training.train_run import Monitor, new_record, train_run
-from dat_bench.utils.errors import one_line
-from dat_bench.utils.signals import exit_with_parent
+from ..config.spec import Precision
+from ..data.dataset import Dataset
+from ..methods import METHODS
+from ..networks.backbones import BACKBONES
+from ..planning.code_hashes import code_fingerprint
+from ..planning.job import Job
+from ..planning.prepared_data import PreparedData
+from ..results.checkpoints import DamagedCheckpoint
+from ..results.record import Record
+from ..training.checkpointer import Checkpointer
+from ..training.scoring import Diverged
+from ..training.snapshot import Unresumable
+from ..training.train_run import Monitor, new_record, train_run
+from ..utils.errors import one_line
+from ..utils.signals import exit_with_parent
+from .crashes import CannotStart, Crash, is_nondeterministic, is_out_of_memory
+from .tensorboard import CurveWriter
 
 log = logging.getLogger(__name__)
 
@@ -189,7 +189,7 @@ def has_planned_code(job: Job) -> bool:
 
 @cache
 def _imported_code(method: type) -> str:
-    """Read when a worker first imports the method, which may be long after the planning."""
+    """The hash of the method's code when this worker first imported it, perhaps after an edit."""
     return code_fingerprint(method)
 
 

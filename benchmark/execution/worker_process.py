@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from dat_bench.execution.crashes import Cause, Crash, crash_of
-from dat_bench.execution.worker import ENVIRONMENT, Field, Worker
-from dat_bench.utils.signals import blocked_interrupts
+from ..utils.signals import blocked_interrupts
+from .crashes import Cause, Crash, crash_of
+from .worker import ENVIRONMENT, Field, Worker
 
 # A time limit allows this much more for a worker's start, and for its last checkpoint.
 _START_SECONDS, _GRACE_SECONDS = 300, 10

@@ -7,18 +7,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dat_bench import __version__
-from dat_bench.config.data_options import Columns
-from dat_bench.data.preprocessing import Preprocessing
-from dat_bench.methods import Network
-from dat_bench.models.file import Description, model_bytes
-from dat_bench.models.model import Model, tensors_of
-from dat_bench.networks.backbones import backbone_named
-from dat_bench.networks.pretrained import pretrained
-from dat_bench.training.scoring import accuracy, evaluating, mean_logits, networks_called
-from dat_bench.training.task import fit
-from dat_bench.training.train_run import Run
-from dat_bench.utils.errors import UsageError
+from .. import __version__
+from ..config.data_options import Columns
+from ..data.preprocessing import Preprocessing
+from ..methods import Network
+from ..networks.backbones import backbone_named
+from ..networks.pretrained import pretrained
+from ..training.scoring import accuracy, evaluating, mean_logits, networks_called
+from ..training.task import fit
+from ..training.train_run import Run
+from ..utils.errors import UsageError
+from .file import Description, model_bytes
+from .model import Model, tensors_of
 
 
 @evaluating()

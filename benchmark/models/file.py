@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from dat_bench.config.spec import Precision
-from dat_bench.data.preprocessing import Preprocessing
-from dat_bench.networks.pretrained import Architecture
-from dat_bench.utils.errors import UsageError
+from ..config.spec import Precision
+from ..data.preprocessing import Preprocessing
+from ..networks.pretrained import Architecture
+from ..utils.errors import UsageError
 
 # Format 1 lacks the type and format of each column, and the window of 16-bit images.
 MODEL_FORMAT = 2

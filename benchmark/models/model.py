@@ -8,20 +8,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dat_bench.methods import Network
-from dat_bench.models.file import Description
-from dat_bench.networks.backbones import BACKBONES, build_head
-from dat_bench.networks.precision import at_precision, joined, unwrapped
-from dat_bench.training.batches import DTYPES, Samples, Scaling, as_tensor
-from dat_bench.training.frozen_features import extracted
-from dat_bench.training.scoring import outputs
-from dat_bench.utils.errors import UsageError
+from ..methods import Network
+from ..networks.backbones import BACKBONES, build_head
+from ..networks.precision import at_precision, joined, unwrapped
+from ..training.batches import DTYPES, Samples, Scaling, as_tensor
+from ..training.frozen_features import extracted
+from ..training.scoring import outputs
+from ..utils.errors import UsageError
+from .file import Description
 
 
 def tensors_of(
     networks: list[Network], scaling: Scaling, extractor: nn.Module | None
 ) -> dict[str, Tensor]:
-    """Under names that do not depend on the precision."""
+    """The model's tensors, under names that do not depend on the precision."""
     parts = _parts([(unwrapped(each.body), unwrapped(each.head)) for each in networks], extractor)
     offset = 0.0 if scaling.offset is None else scaling.offset
     scales = {"factor": torch.as_tensor(scaling.factor), "offset": torch.as_tensor(offset)}

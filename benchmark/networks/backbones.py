@@ -8,9 +8,9 @@ from functools import cache, partial
 import torch
 from torch import Tensor, nn
 
-from dat_bench.networks.pretrained import build_pretrained, pretrained
-from dat_bench.networks.resnets import resnet
-from dat_bench.utils.errors import UsageError
+from ..utils.errors import UsageError
+from .pretrained import build_pretrained, pretrained
+from .resnets import resnet
 
 Shape = tuple[int, ...]
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dat_bench.methods import Network
+from ..methods import Network
 
 
 def _in_bfloat16(inputs: Tensor, *modules: nn.Module) -> Tensor:

@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from pydantic import BaseModel
 from torch import Tensor, nn
 
-from dat_bench.config.recipe import PRETRAINED
-from dat_bench.utils.errors import UsageError, one_line
-from dat_bench.utils.hashing import array_digest
+from ..config.recipe import PRETRAINED
+from ..utils.errors import UsageError, one_line
+from ..utils.hashing import array_digest
 
 
 class Architecture(BaseModel, frozen=True):
@@ -34,7 +34,7 @@ class Architecture(BaseModel, frozen=True):
 
     @property
     def values(self) -> int:
-        """In one image, as the model sees it."""
+        """How many values one image has, as the model sees it."""
         return len(self.mean) * self.side**2
 
     def build(self, shape: tuple[int, ...], model: nn.Module | None = None) -> nn.Module:

@@ -4,13 +4,13 @@ import ast
 from pathlib import Path
 from typing import Any
 
-import dat_bench.methods
-from dat_bench.config.recipe import Recipe
-from dat_bench.networks.pretrained import pretrained
-from dat_bench.planning.notebooks import live_code
-from dat_bench.planning.source_files import is_installed, source_files
-from dat_bench.plugins import ADDED
-from dat_bench.utils.hashing import digest
+from .. import methods
+from ..config.recipe import Recipe
+from ..networks.pretrained import pretrained
+from ..plugins import ADDED
+from ..utils.hashing import digest
+from .notebooks import live_code
+from .source_files import is_installed, source_files
 
 # Raise this when the engine comes to treat plugins' methods otherwise, and built-in ones not.
 _CONTRACT = "contract 2"
@@ -42,7 +42,8 @@ def backbone_code(recipe: Recipe) -> str:
 
 def package_fingerprint() -> str:
     """Covers every line of dat-bench."""
-    folders = {Path(each.__path__[0]) for each in (dat_bench, dat_bench.methods)}
+    # In an editable install, the methods lie outside the package's folder.
+    folders = {Path(__file__).parents[1], Path(methods.__path__[0])}
     files = {file.resolve() for folder in folders for file in folder.rglob("*.py")}
     return digest(sorted(digest(each.read_text(encoding="utf-8")) for each in files))
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import joblib
 import torch
 
-from dat_bench.config.spec import Precision
-from dat_bench.utils.errors import UsageError
+from ..config.spec import Precision
+from ..utils.errors import UsageError
 
 log = logging.getLogger(__name__)
 

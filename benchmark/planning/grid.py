@@ -13,21 +13,21 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from dat_bench.config.assignments import values_to_run
-from dat_bench.config.data_options import DataOptions
-from dat_bench.config.experiment import Experiment, Grid
-from dat_bench.config.presets import RECIPES
-from dat_bench.config.recipe import PRETRAINED, Recipe
-from dat_bench.data.builtin import data_folder, load_dataset
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.noise_types import NoiseRequest, parse_noise
-from dat_bench.data.sources.opening import open_source
-from dat_bench.data.sources.source import Source
-from dat_bench.methods import METHODS, Method
-from dat_bench.methods.settings import declared_settings, settings_model
-from dat_bench.networks.backbones import BACKBONES
-from dat_bench.training.batches import SMALLEST_BATCH
-from dat_bench.utils.errors import UsageError, as_usage_error, match_name
+from ..config.assignments import values_to_run
+from ..config.data_options import DataOptions
+from ..config.experiment import Experiment, Grid
+from ..config.presets import RECIPES
+from ..config.recipe import PRETRAINED, Recipe
+from ..data.builtin import data_folder, load_dataset
+from ..data.dataset import Dataset
+from ..data.noise_types import NoiseRequest, parse_noise
+from ..data.sources.opening import open_source
+from ..data.sources.source import Source
+from ..methods import METHODS, Method
+from ..methods.settings import declared_settings, settings_model
+from ..networks.backbones import BACKBONES
+from ..training.batches import SMALLEST_BATCH
+from ..utils.errors import UsageError, as_usage_error, match_name
 
 MOST_RUNS = 200_000
 _USUAL_NOISE = "sym:0.2,0.5"

@@ -5,19 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from dat_bench.config.recipe import Recipe
-from dat_bench.config.spec import Execution, Precision, RunSpec, Tuning
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.noise import Noise
-from dat_bench.data.noise_types import NoiseRequest
-from dat_bench.data.splits import split_sizes
-from dat_bench.methods import Method
-from dat_bench.networks.backbones import Backbone, backbone_named, forward_flops
-from dat_bench.planning.code_hashes import backbone_code, code_fingerprint, plugin_code
-from dat_bench.planning.devices import Machine
-from dat_bench.results.record import Record
-from dat_bench.results.rows import as_words
-from dat_bench.utils.errors import UsageError
+from ..config.recipe import Recipe
+from ..config.spec import Execution, Precision, RunSpec, Tuning
+from ..data.dataset import Dataset
+from ..data.noise import Noise
+from ..data.noise_types import NoiseRequest
+from ..data.splits import split_sizes
+from ..methods import Method
+from ..networks.backbones import Backbone, backbone_named, forward_flops
+from ..results.record import Record
+from ..results.rows import as_words
+from ..utils.errors import UsageError
+from .code_hashes import backbone_code, code_fingerprint, plugin_code
+from .devices import Machine
 
 # A step's fixed cost in Python, as floating-point operations a sample.
 _OVERHEAD_FLOPS = 5e5
@@ -121,7 +121,7 @@ class JobMaker:
 
 
 def noise_model(asked: NoiseRequest, dataset: Dataset, data_dir: Path) -> Noise:
-    """With the hash of its code, if it comes from a plugin."""
+    """The noise on this data set, with the hash of its code if it comes from a plugin."""
     return replace(asked.on(dataset, data_dir), code=plugin_code("noise type", asked.kind))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from dat_bench.utils.hashing import array_digest
+from ..utils.hashing import array_digest
 
 _NO_PART_OF_THE_CODE = {"__doc__", "__dict__", "__weakref__", "__firstlineno__", "paper_uses"}
 

@@ -8,24 +8,24 @@ from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
-from dat_bench.config.experiment import Experiment, Resources
-from dat_bench.data.builtin import data_folder, load_dataset
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.noise import Noise
-from dat_bench.data.noise_types import NOISE_TYPES
-from dat_bench.data.sources.source import Source
-from dat_bench.data.sources.summary import show_summaries
-from dat_bench.networks.backbones import check_backbone_fits
-from dat_bench.planning.devices import Machine, find_machine
-from dat_bench.planning.grid import ResolvedGrid, resolve_grids
-from dat_bench.planning.job import Job, JobMaker, noise_model
-from dat_bench.planning.prepared_data import PreparedData, prepare_data
-from dat_bench.planning.search_space import SearchSpace
-from dat_bench.planning.tuner import Tuner
-from dat_bench.plugins import load_plugins
-from dat_bench.results.folder import ResultsFolder
-from dat_bench.training.diagnostics import DIAGNOSTICS
-from dat_bench.utils.errors import UsageError
+from ..config.experiment import Experiment, Resources
+from ..data.builtin import data_folder, load_dataset
+from ..data.dataset import Dataset
+from ..data.noise import Noise
+from ..data.noise_types import NOISE_TYPES
+from ..data.sources.source import Source
+from ..data.sources.summary import show_summaries
+from ..networks.backbones import check_backbone_fits
+from ..plugins import load_plugins
+from ..results.folder import ResultsFolder
+from ..training.diagnostics import DIAGNOSTICS
+from ..utils.errors import UsageError
+from .devices import Machine, find_machine
+from .grid import ResolvedGrid, resolve_grids
+from .job import Job, JobMaker, noise_model
+from .prepared_data import PreparedData, prepare_data
+from .search_space import SearchSpace
+from .tuner import Tuner
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def _jobs(
 def _noises(
     grid: ResolvedGrid, dataset: Dataset, data_dir: Path
 ) -> Iterator[tuple[Noise, dict[str, str]]]:
-    """Each with the option that names its file, if it has one."""
+    """Each noise of the grid, with the option that names its file if it has one."""
     for asked in grid.noises:
         noise = noise_model(asked, dataset, data_dir)
         if noise.code and not grid.recipe.frozen:

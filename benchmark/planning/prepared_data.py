@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dat_bench.config.data_options import DataOptions
-from dat_bench.config.recipe import Recipe
-from dat_bench.config.spec import Precision
-from dat_bench.data.builtin import data_folder
-from dat_bench.data.cache import Inputs, cached
-from dat_bench.data.dataset import Dataset, input_shape_of
-from dat_bench.data.images.pixels import Resizing
-from dat_bench.data.preprocessing import Preprocessing
-from dat_bench.data.sources.opening import open_source
-from dat_bench.data.sources.source import Requirements, Source
-from dat_bench.data.sources.summary import Summary
-from dat_bench.networks.backbones import backbone_named, check_backbone_fits
-from dat_bench.networks.pretrained import pretrained
-from dat_bench.training.frozen_features import extracted
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import array_digest, digest
+from ..config.data_options import DataOptions
+from ..config.recipe import Recipe
+from ..config.spec import Precision
+from ..data.builtin import data_folder
+from ..data.cache import Inputs, cached
+from ..data.dataset import Dataset, input_shape_of
+from ..data.images.pixels import Resizing
+from ..data.preprocessing import Preprocessing
+from ..data.sources.opening import open_source
+from ..data.sources.source import Requirements, Source
+from ..data.sources.summary import Summary
+from ..networks.backbones import backbone_named, check_backbone_fits
+from ..networks.pretrained import pretrained
+from ..training.frozen_features import extracted
+from ..utils.errors import UsageError
+from ..utils.hashing import array_digest, digest
 
 # For networks that train from scratch, whose cost grows with the pixels.
 DEFAULT_SIDE = 64

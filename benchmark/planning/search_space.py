@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from dat_bench.config.recipe import Recipe
-from dat_bench.methods import Method
+from ..config.recipe import Recipe
+from ..methods import Method
 
 TUNED_FIELDS = ("lr", "weight_decay", "optimizer")
 # The recipe's values are searched from a tenth to ten times. Without decay, around this one.

@@ -11,15 +11,15 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
-from dat_bench.methods import Method
-from dat_bench.planning.notebooks import values_used
+from ..methods import Method
+from .notebooks import values_used
 
 # The engine's side of the contract, which `PROTOCOL` covers.
 _ENGINE = {f"dat_bench.methods{name}" for name in ("", ".contract", ".registry", ".settings")}
 
 
 def source_files(code: Any) -> dict[str, Path]:
-    """By module: its file, its base classes', and all that they import, short of libraries."""
+    """The files of `code` and its base classes, and all that they import but libraries."""
     bases = [base for base in getattr(code, "__mro__", ()) if issubclass(base, Method)]
     found: dict[str, Path] = {}
     for name in {each.__module__ for each in (code, *bases)} - _ENGINE:
@@ -54,7 +54,7 @@ def _counted_file(module: str, own: set[str]) -> Path | None:
 
 
 def is_installed(module: str) -> bool:
-    """As a library. The user's own code and an editable install lie elsewhere."""
+    """Whether it is an installed library. The user's own code and editable installs are not."""
     path = _file_of(module) or Path()
     root = path.parents[module.count(".") + (path.stem == "__init__")]
     return root == Path(sysconfig.get_path("stdlib")) or _holds_libraries(root)
@@ -81,7 +81,7 @@ def _locate(name: str) -> tuple[str | None, list[str]]:
 
 
 def _imports(module: str, path: Path) -> Iterator[str]:
-    """With the packages above each, since importing runs those too."""
+    """The modules that a file imports, and the packages above them, which are run too."""
     package = module if path.stem == "__init__" else module.rpartition(".")[0]
     names = [module]
     with suppress(SyntaxError):  # The run that imports it will say so.

@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from dat_bench.config.spec import TRIAL_SEEDS, RunSpec, Tuning
-from dat_bench.planning.search_space import TUNED_FIELDS, Point, SearchSpace
-from dat_bench.results.folder import ResultsFolder
-from dat_bench.results.studies import Study, studies_of
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import digest
+from ..config.spec import TRIAL_SEEDS, RunSpec, Tuning
+from ..results.folder import ResultsFolder
+from ..results.studies import Study, studies_of
+from ..utils.errors import UsageError
+from ..utils.hashing import digest
+from .search_space import TUNED_FIELDS, Point, SearchSpace
 
 
 def _study(spec: RunSpec, space: SearchSpace) -> str:

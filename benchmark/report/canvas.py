@@ -53,7 +53,7 @@ def wrapped(text: str, figure: Figure) -> str:
 
 
 def add_legend(figure: Figure, entries: LineStyles, note: str) -> None:
-    """Below the panels, growing the figure to make room."""
+    """Add it below the panels, and grow the figure to make room."""
     widest = 0.7 + 0.07 * max(map(len, entries))
     columns = max(1, min(len(entries), int(figure.get_figwidth() / widest)))
     note = wrapped(note, figure)
@@ -73,7 +73,7 @@ def add_legend(figure: Figure, entries: LineStyles, note: str) -> None:
 
 @paper_style()
 def render(figure: Figure, title: str, name: str) -> dict[str, bytes]:
-    """Its files, by name."""
+    """The figure as PNG and PDF, by file name."""
     figure.suptitle(wrapped(title, figure), fontsize="medium")
     # Laying out is most of the cost, so it is done once for both files.
     figure.draw_without_rendering()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.report import statistics
-from dat_bench.report.comparisons import Comparison
+from . import statistics
+from .comparisons import Comparison
 
 MISSING = "–"
 
@@ -24,7 +24,7 @@ def cell_statistics(comparison: Comparison, column: str) -> pd.DataFrame:
 
 
 def compared_cells(comparison: Comparison, column: str, baseline: str) -> pd.DataFrame:
-    """With `leader`, and the `difference` from the baseline with its margin, `pairs` and `p`."""
+    """`cell_statistics`, with who leads and each method's paired test against the baseline."""
     runs, pieces = comparison.runs, {}
     for condition, some in runs[runs[column].notna()].groupby("condition", observed=True):
         # Runs are paired only if their split and labels are, whatever their seeds say.

@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from dat_bench.report.curves import Curve
-from dat_bench.report.statistics import Floats
+from .curves import Curve
+from .statistics import Floats
 
 _MOST_POINTS = 60
 _LETTER, _LINE = 6.2, 12
@@ -49,7 +49,7 @@ def logarithmic(values: Iterable[float], start: float, end: float) -> Axis:
 
 
 def curve_axis(curves: dict[str, Curve], start: float, end: float) -> Axis:
-    """One for all of a setting's panels. A poor first epoch may fall off it."""
+    """The axis that a setting's panels share. A poor first epoch may fall off it."""
     known = (each.mean[~np.isnan(each.mean)] for each in curves.values())
     late = [each[len(each) // 10 :] for each in known]
     return linear([min(map(np.min, late)), max(map(np.max, late))], start, end, steps=3)

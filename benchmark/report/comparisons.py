@@ -8,8 +8,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from dat_bench.utils.errors import plain_name
-from dat_bench.utils.naming import UNCHANGED, noise_name
+from ..utils.errors import plain_name
+from ..utils.naming import UNCHANGED, noise_name
 
 MARKS = {
     "noise_rate": ("†", "told the true noise rate"),

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dat_bench.report.comparisons import Comparison
-from dat_bench.report.statistics import Floats
-from dat_bench.results.record import Record
-from dat_bench.results.rows import CURVES
+from ..results.record import Record
+from ..results.rows import CURVES
+from .comparisons import Comparison
+from .statistics import Floats
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ Curves = dict[str, dict[str, Curve]]
 
 
 def mean_curves(comparison: Comparison, records: dict[str, Record], name: str) -> Curves:
-    """By condition and label, for those that have the score."""
+    """The curves of the score `name`, by condition and label."""
     finished = comparison.runs[comparison.runs["status"] == "ok"]
     found: Curves = {}
     for (condition, label), ids in finished.groupby(["condition", "label"], observed=True)[
@@ -38,7 +38,7 @@ def mean_curves(comparison: Comparison, records: dict[str, Record], name: str) -
 
 
 def logged_curves(comparison: Comparison, records: dict[str, Record]) -> dict[str, Curves]:
-    """By the name under which methods logged them."""
+    """The curves that methods logged, by name."""
     names = {name for each in comparison.runs["run_id"] for name in records[each].curves}
     found = {name: mean_curves(comparison, records, name) for name in sorted(names - {*CURVES})}
     return {name: each for name, each in found.items() if each}

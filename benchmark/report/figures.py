@@ -8,14 +8,14 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from dat_bench.report.canvas import LineStyles, add_legend, panels
-from dat_bench.report.comparisons import Comparison, legend_of
-from dat_bench.report.curves import Curves
-from dat_bench.report.measures import Measure
-from dat_bench.report.scoreboard import Scoreboard
-from dat_bench.report.styles import GREY, Style, shown_in_colour
-from dat_bench.results.record import Record
-from dat_bench.utils.naming import UNCHANGED
+from ..results.record import Record
+from ..utils.naming import UNCHANGED
+from .canvas import LineStyles, add_legend, panels
+from .comparisons import Comparison, legend_of
+from .curves import Curves
+from .measures import Measure
+from .scoreboard import Scoreboard
+from .styles import GREY, Style, shown_in_colour
 
 _BACKGROUND = {"color": GREY, "linewidth": 0.7, "zorder": 1}
 _ROLES: LineStyles = {
@@ -35,7 +35,7 @@ def axis_of(comparison: Comparison) -> str:
 
 
 def _line_styles(labels: list[str], styles: dict[str, Style]) -> tuple[LineStyles, LineStyles]:
-    """For the lines, and for the legend."""
+    """The styles of all lines, and those of the legend's entries."""
     coloured = {
         label: {
             "color": styles[label].colour,

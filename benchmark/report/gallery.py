@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from dat_bench.data.collection import Collection
-from dat_bench.data.images.pixels import Resizing, content_of, decode
-from dat_bench.report.templating import render
+from ..data.collection import Collection
+from ..data.images.pixels import Resizing, content_of, decode
+from .templating import render
 
 MOST_SHOWN = 200
 _THUMBNAIL = Resizing(150, 150, crop="border")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from dat_bench.report.table import LONGEST_CELL, Table
+from .table import LONGEST_CELL, Table
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}

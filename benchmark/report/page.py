@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from dat_bench.report import charts
-from dat_bench.report.cell_statistics import count_text, interval_text, p_text
-from dat_bench.report.curves import Curves
-from dat_bench.report.measures import AUROC, PRECISION, SECONDS, Measure
-from dat_bench.report.ranking import Ranking
-from dat_bench.report.repeat_commands import repeating_commands
-from dat_bench.report.scoreboard import Scoreboard
-from dat_bench.report.sensitivity import Sensitivity
-from dat_bench.report.statistics import LEVEL
-from dat_bench.report.styles import Style
-from dat_bench.report.templating import render
-from dat_bench.results.record import Record
-from dat_bench.results.rows import as_words
+from ..results.record import Record
+from ..results.rows import as_words
+from . import charts
+from .cell_statistics import count_text, interval_text, p_text
+from .curves import Curves
+from .measures import AUROC, PRECISION, SECONDS, Measure
+from .ranking import Ranking
+from .repeat_commands import repeating_commands
+from .scoreboard import Scoreboard
+from .sensitivity import Sensitivity
+from .statistics import LEVEL
+from .styles import Style
+from .templating import render
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from dat_bench.report.canvas import wrapped
-from dat_bench.report.measures import SECONDS, Measure
-from dat_bench.report.ranking import Ranking
-from dat_bench.report.scoreboard import Scoreboard
+from .canvas import wrapped
+from .measures import SECONDS, Measure
+from .ranking import Ranking
+from .scoreboard import Scoreboard
 
 _ROW_HEIGHT = 0.19
 _MOST_COLUMNS = 3

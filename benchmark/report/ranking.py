@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.config.recipe import PRETRAINED
-from dat_bench.report.measures import Measure
-from dat_bench.report.scoreboard import Scoreboard
-from dat_bench.report.statistics import LEVEL, mean_ranks
-from dat_bench.report.table import Table
+from ..config.recipe import PRETRAINED
+from .measures import Measure
+from .scoreboard import Scoreboard
+from .statistics import LEVEL, mean_ranks
+from .table import Table
 
 _FEWEST_METHODS, _FEWEST_SETTINGS = 3, 2
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from dat_bench.config.spec import TRIAL_SEEDS
-from dat_bench.results.migration import changed_recipe, changed_settings
-from dat_bench.results.record import Record
-from dat_bench.results.rows import as_words
+from ..config.spec import TRIAL_SEEDS
+from ..results.migration import changed_recipe, changed_settings
+from ..results.record import Record
+from ..results.rows import as_words
 
 Flags = tuple[str, ...]
 
@@ -40,7 +40,7 @@ def _seed_flags(seeds: Iterable[int]) -> Iterator[Flags]:
 
 
 def repeating_commands(records: Iterable[Record]) -> list[str]:
-    """As few as cover exactly these runs."""
+    """The fewest commands that cover exactly these runs."""
     seeds: dict[tuple[Any, ...], set[int]] = defaultdict(set)
     for each in records:
         spec, tuning = each.spec, each.spec.tuning

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.report.cell_statistics import (
+from ..results.rows import THEOREM_TERMS
+from .cell_statistics import (
     MISSING,
     cell_statistics,
     compared_cells,
@@ -14,12 +15,11 @@ from dat_bench.report.cell_statistics import (
     p_text,
     spread_texts,
 )
-from dat_bench.report.comparisons import Comparison
-from dat_bench.report.measures import NOISY_VAL, VALIDATION, Measure
-from dat_bench.report.statistics import LEVEL
-from dat_bench.report.table import Table
-from dat_bench.report.theorem import theorem_table
-from dat_bench.results.rows import THEOREM_TERMS
+from .comparisons import Comparison
+from .measures import NOISY_VAL, VALIDATION, Measure
+from .statistics import LEVEL
+from .table import Table
+from .theorem import theorem_table
 
 BOLD = (
     "Bold: the best of its column, and any that paired t-tests cannot tell from it (Holm's "

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from dat_bench.report.cell_statistics import MISSING
-from dat_bench.report.comparisons import Comparison, comparisons_of
-from dat_bench.report.table import Table
-from dat_bench.results.frames import runs_frame
-from dat_bench.results.record import Record
-from dat_bench.results.rows import as_words, run_row
-from dat_bench.results.studies import COARSEST, Choice, Study, studies_of
+from ..results.frames import runs_frame
+from ..results.record import Record
+from ..results.rows import as_words, run_row
+from ..results.studies import COARSEST, Choice, Study, studies_of
+from .cell_statistics import MISSING
+from .comparisons import Comparison, comparisons_of
+from .table import Table
 
 _CHOICE_COLUMNS = ("settings", "optimizer", "lr", "weight_decay", "comparison")
 
@@ -37,7 +37,7 @@ class Outcome:
 
     @property
     def peeking_gain(self) -> float | None:
-        """In points, had the trial been chosen by its test accuracy."""
+        """The points that choosing the trial by its test accuracy would have added."""
         tested = {
             trial: fmean(run_row(each)["acc_last"] for each in self.study.records(trial))
             for trial in self.choice.scores

@@ -93,7 +93,7 @@ def _range_quantile(methods: int) -> float:
 
 
 def mean_ranks(scores: Floats) -> Ranks:
-    """From settings by methods, with no gaps, for three methods or more. The best has rank 1."""
+    """`scores` is settings by methods, with no gaps and three methods or more. 1 is best."""
     settings, methods = scores.shape
     ranks = stats.rankdata(-scores.round(6), axis=1)
     p = stats.friedmanchisquare(*ranks.T).pvalue if np.ptp(ranks) else 1.0

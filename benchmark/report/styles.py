@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from dat_bench.report.measures import LAST
-from dat_bench.report.scoreboard import Scoreboard
+from .measures import LAST
+from .scoreboard import Scoreboard
 
 # Okabe and Ito's colours for colour-blind readers, without their pale yellow.
 _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")

@@ -6,7 +6,7 @@ from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from dat_bench.report.table import Table
+from .table import Table
 
 _PIPE_WIDTH = 10_000
 

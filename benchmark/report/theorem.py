@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from dat_bench.report.cell_statistics import cell_statistics, spread_texts
-from dat_bench.report.comparisons import Comparison
-from dat_bench.report.table import Table
-from dat_bench.results.rows import THEOREM_TERMS
+from ..results.rows import THEOREM_TERMS
+from .cell_statistics import cell_statistics, spread_texts
+from .comparisons import Comparison
+from .table import Table
 
 
 def theorem_table(comparison: Comparison) -> Table:

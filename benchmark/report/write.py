@@ -7,24 +7,24 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from dat_bench.report import canvas, figures, measures, rank_figures
-from dat_bench.report.comparisons import comparisons_of
-from dat_bench.report.curves import logged_curves, mean_curves
-from dat_bench.report.markup import as_latex, as_markdown
-from dat_bench.report.measures import Measure
-from dat_bench.report.page import Section, page
-from dat_bench.report.ranking import Ranking, rank_table, rankings
-from dat_bench.report.scoreboard import Scoreboard
-from dat_bench.report.sensitivity import sensitivities
-from dat_bench.report.styles import Style, styles_of
-from dat_bench.report.table import Table
-from dat_bench.results.folder import read_folders
-from dat_bench.results.frames import runs_frame
-from dat_bench.results.record import Record
-from dat_bench.utils.errors import match_name
-from dat_bench.utils.files import writable_folder
-from dat_bench.utils.outputs import Output
-from dat_bench.utils.parallel import parallel_map
+from ..results.folder import read_folders
+from ..results.frames import runs_frame
+from ..results.record import Record
+from ..utils.errors import match_name
+from ..utils.files import writable_folder
+from ..utils.outputs import Output
+from ..utils.parallel import parallel_map
+from . import canvas, figures, measures, rank_figures
+from .comparisons import comparisons_of
+from .curves import logged_curves, mean_curves
+from .markup import as_latex, as_markdown
+from .measures import Measure
+from .page import Section, page
+from .ranking import Ranking, rank_table, rankings
+from .scoreboard import Scoreboard
+from .sensitivity import sensitivities
+from .styles import Style, styles_of
+from .table import Table
 
 # How each file begins.
 _FILES = {

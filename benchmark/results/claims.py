@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
-from dat_bench.utils.files import atomic_text, remove_drafts
-from dat_bench.utils.hashing import digest
-from dat_bench.utils.locks import LEASE_SECONDS, file_lock, has_native_locks
+from ..utils.files import atomic_text, remove_drafts
+from ..utils.hashing import digest
+from ..utils.locks import LEASE_SECONDS, file_lock, has_native_locks
 
 _REPORT_SECONDS = 3
 # A run has stalled after this long with no step, and this many times its longest pause so far.

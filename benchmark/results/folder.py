@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from dat_bench.results.record import FORMAT, Record
-from dat_bench.results.rows import RUN_COLUMNS, curve_names, curve_rows, run_row
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.files import atomic_text, escape_formula, remove_drafts, writable_folder
-from dat_bench.utils.locks import file_lock
-from dat_bench.utils.outputs import Output
+from ..utils.errors import UsageError
+from ..utils.files import atomic_text, escape_formula, remove_drafts, writable_folder
+from ..utils.locks import file_lock
+from ..utils.outputs import Output
+from .record import FORMAT, Record
+from .rows import RUN_COLUMNS, curve_names, curve_rows, run_row
 
 log = logging.getLogger(__name__)
 

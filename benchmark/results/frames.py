@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from dat_bench.results.folder import read_folders
-from dat_bench.results.record import Record
-from dat_bench.results.rows import RUN_COLUMNS, THEOREM_TERMS, curve_names, curve_rows, run_row
+from .folder import read_folders
+from .record import Record
+from .rows import RUN_COLUMNS, THEOREM_TERMS, curve_names, curve_rows, run_row
 
 _SCORES = (
     *("acc_last", "acc_val", "acc_oracle", "balanced_acc_last", "noisy_val", "memorised"),

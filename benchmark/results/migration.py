@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from dat_bench.config.presets import RECIPES
-from dat_bench.results.record import Record
+from ..config.presets import RECIPES
+from .record import Record
 
 _ENSEMBLES = ("dividemix", "elr-plus")
 # Up to format 2, these had a fixed beta by default.
@@ -18,7 +18,7 @@ def is_ensemble(record: Record) -> bool:
 def paper_uses(record: Record) -> list[str]:
     if record.format > 2:
         return record.paper_uses
-    from dat_bench.methods import METHODS, Method  # It imports torch, which newer records spare.
+    from ..methods import METHODS, Method  # It imports torch, which newer records spare.
 
     return list(METHODS.get(record.spec.method, Method).paper_uses)
 

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from dat_bench.config.spec import Tuning
-from dat_bench.utils.naming import noise_name
+from ..config.spec import Tuning
+from ..utils.naming import noise_name
 
 # Format 1 lacks `tuning`, `source`, `noisy_test`, `detection` and the curve `balanced_acc`.
 # Format 2 lacks `paper_uses`, `ensemble`, `tuning.searched` and the curves that methods log.

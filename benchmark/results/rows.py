@@ -7,10 +7,10 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
-from dat_bench.results import migration
-from dat_bench.results.record import Record
-from dat_bench.utils.files import escape_formula
-from dat_bench.utils.hashing import digest
+from ..utils.files import escape_formula
+from ..utils.hashing import digest
+from . import migration
+from .record import Record
 
 CURVES = ("loss", "val_acc", "test_acc", "memorised", "balanced_acc")
 RUN_COLUMNS = ("run_id", "dataset", "noise", "rate", "method", "seed", "epoch")

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from dat_bench.results.claims import (
+from ..utils.errors import UsageError
+from .claims import (
     Claim,
     PlannedRun,
     Progress,
@@ -11,8 +12,7 @@ from dat_bench.results.claims import (
     claimed_runs,
     sweeps_in,
 )
-from dat_bench.results.folder import read_folders
-from dat_bench.utils.errors import UsageError
+from .folder import read_folders
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from dat_bench.results.record import Record
-from dat_bench.results.rows import noisy_val
+from .record import Record
+from .rows import noisy_val
 
 # Beyond this standard error, in points of clean accuracy, a choice is mostly chance.
 COARSEST = 3.0

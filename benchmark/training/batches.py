@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dat_bench.data.dataset import Dataset
-from dat_bench.training.augment import crop_and_flip, distort
+from ..data.dataset import Dataset
+from .augment import crop_and_flip, distort
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
@@ -58,7 +58,7 @@ class Scaling:
 
     @classmethod
     def fit(cls, stored: Tensor, dtype: torch.dtype, normalise: bool) -> "Scaling":
-        """To [0, 1], or to zero mean and unit variance by channel."""
+        """The scaling to [0, 1], or with `normalise` to zero mean and unit variance by channel."""
         if not normalise:
             return cls(dtype, 1 / 255 if stored.dtype == torch.uint8 else 1)
         deviation, mean = torch.std_mean(stored.flatten(0, -2).float(), dim=0)
@@ -96,7 +96,7 @@ class Samples:
         rows = (
             self.rows[indices] if isinstance(indices, slice) else self.rows.index_select(0, indices)
         )
-        # A set too large for the card stays in the host's memory, or on its disk.
+        # A set too large for the GPU stays in the host's memory, or on its disk.
         gathered = self.stored.index_select(0, rows.to(self.stored.device)).to(rows.device)
         gathered = crop_and_flip(gathered) if augment and gathered.ndim == 4 else gathered
         # Moving the axis of (B, H, W, C) gives torch's channels-last layout with no copy.

@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from dat_bench.results.checkpoints import decode, encode
-from dat_bench.training.state import MAIN, TrainingState
-from dat_bench.utils.files import atomic_bytes
+from ..results.checkpoints import decode, encode
+from ..utils.files import atomic_bytes
+from .state import MAIN, TrainingState
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dat_bench.data.dataset import Integers
-from dat_bench.training.batches import Samples
-from dat_bench.training.divergence import estimate_divergence
-from dat_bench.training.scoring import accuracy, outputs
-from dat_bench.utils.hashing import random_stream
+from ..data.dataset import Integers
+from ..utils.hashing import random_stream
+from .batches import Samples
+from .divergence import estimate_divergence
+from .scoring import accuracy, outputs
 
 if TYPE_CHECKING:
-    from dat_bench.training.train_run import Run
+    from .train_run import Run
 
 _DIVERGENCE_SAMPLES = 10_000
 _MAPPED_TRAIN, _MAPPED_TEST = 800, 400

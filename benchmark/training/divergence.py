@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from dat_bench.utils.errors import UsageError
+from ..utils.errors import UsageError
 
 SMALLEST_SAMPLE = 8
 _RESTARTS, _STEPS, _CHECK_EVERY, _BATCH, _LR = 3, 200, 20, 256, 0.03

@@ -8,8 +8,8 @@ from typing import Protocol, cast
 import torch
 from torch import Tensor
 
-from dat_bench.methods import Step
-from dat_bench.training.batches import IndexedBatch
+from ..methods import Step
+from .batches import IndexedBatch
 
 # Carries out one epoch's steps and yields their losses.
 Executor = Callable[[Iterable[Step]], Iterator[Tensor]]

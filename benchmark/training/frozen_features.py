@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from dat_bench.networks.precision import at_precision
-from dat_bench.training.batches import DTYPES, Scaling, as_tensor
+from ..networks.precision import at_precision
+from .batches import DTYPES, Scaling, as_tensor
 
 # On a CPU, a small batch's activations stay in the processor's cache.
 _BATCH = {"cpu": 32, "cuda": 128}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from dat_bench.config.recipe import Recipe
+from ..config.recipe import Recipe
 
 # A module's own fields of the recipe, as pairs. They lie on the module, so checkpoints have them.
 Fields = tuple[tuple[str, Any], ...]

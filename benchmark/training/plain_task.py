@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from dat_bench.config.recipe import Recipe
-from dat_bench.methods import Batch
-from dat_bench.training.augment import CROP_PADDING
-from dat_bench.training.batches import Samples
-from dat_bench.training.optimizer import Fields, Optimizer
-from dat_bench.training.task import TrainingTask
+from ..config.recipe import Recipe
+from ..methods import Batch
+from .augment import CROP_PADDING
+from .batches import Samples
+from .optimizer import Fields, Optimizer
+from .task import TrainingTask
 
 _LOADERS_FOR_A_GPU = 4
 

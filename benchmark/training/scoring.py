@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from dat_bench.methods import Network, Predictor
-from dat_bench.training.batches import Samples
+from ..methods import Network, Predictor
+from .batches import Samples
 
 
 class Diverged(ArithmeticError):
@@ -101,7 +101,7 @@ def detection_scores(wrong: NDArray[np.bool_], scores: NDArray[Any]) -> dict[str
 
 
 def log_odds_against_labels(predictors: Sequence[Predictor], samples: Samples) -> NDArray[Any]:
-    """Not probabilities, since a memorising network's all round to 1."""
+    """These still rank the samples where a memorising network's probabilities all round to 1."""
     logits, given = finite_logits(predictors, samples).mean(0), samples.labels[:, None]
     others = logits.scatter(1, given, -torch.inf).logsumexp(1)
     return (others - logits.gather(1, given)[:, 0]).cpu().numpy()

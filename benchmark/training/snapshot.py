@@ -1,6 +1,6 @@
 """Whatever a method holds, as plain values and tensors, and back again. No code is stored.
 
-A snapshot is poured into the objects that `setup` has built anew, so it names no class to load.
+A snapshot is loaded into the objects that `setup` has built anew, so it names no class to load.
 """
 
 import copy
@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dat_bench.utils.hashing import digest
+from ..utils.hashing import digest
 
 _CONTAINERS = {each.__name__: each for each in (list, set, deque, dict, OrderedDict)}
 _CODE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, Enum)
@@ -23,7 +23,7 @@ _MODULE_PARTS = ("_parameters", "_buffers", "_modules")
 
 
 class Unresumable(Exception):
-    """A snapshot does not fit the objects that it is poured into."""
+    """A snapshot does not fit the objects that it is loaded into."""
 
 
 def capture(root: object, fixed: tuple[type, ...] = ()) -> Any:
@@ -32,12 +32,12 @@ def capture(root: object, fixed: tuple[type, ...] = ()) -> Any:
 
 
 def restore(snapshot: Any, root: object, device: torch.device) -> None:
-    """In place wherever it can be, so that closures and views keep seeing their tensors."""
+    """Restore in place wherever possible, so that closures and views keep their tensors."""
     _Unpacker(device).unpack(snapshot, root, "")
 
 
 def _name(value: object) -> str:
-    """For what has no state to save: enough to tell that `setup` made the same thing."""
+    """A name for an object with no state, by which to tell that `setup` made the same thing."""
     if isinstance(value, _CODE) or not hasattr(value, "__dict__"):
         return re.sub(r" at 0x\w+| from '.*'", "", repr(value))
     return type(value).__name__

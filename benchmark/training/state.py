@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from dat_bench.methods import Method
-from dat_bench.training.batches import Samples
-from dat_bench.training.snapshot import capture, restore
+from ..methods import Method
+from .batches import Samples
+from .snapshot import capture, restore
 
 if TYPE_CHECKING:
-    from dat_bench.training.task import TrainingTask
+    from .task import TrainingTask
 
 MAIN = "main"
 

@@ -10,20 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dat_bench.config.recipe import Recipe
-from dat_bench.data.splits import split_by_group
-from dat_bench.methods import Batch, Method, Network, Predictor, Privilege
-from dat_bench.methods.contract import M
-from dat_bench.networks.backbones import backbone_named, build_head
-from dat_bench.networks.precision import at_precision, joined
-from dat_bench.results.rows import CURVES, RUN_COLUMNS
-from dat_bench.training.batches import SMALLEST_BATCH, Samples, shuffled_batches
-from dat_bench.training.executors import Executor
-from dat_bench.training.optimizer import CONFIGURABLE, OWN_FIELDS, Optimizer, trainable
-from dat_bench.training.scoring import Diverged, outputs
-from dat_bench.training.state import TrainingState
-from dat_bench.utils.errors import as_usage_error, match_name
-from dat_bench.utils.hashing import random_stream, torch_seed
+from ..config.recipe import Recipe
+from ..data.splits import split_by_group
+from ..methods import Batch, Method, Network, Predictor, Privilege
+from ..methods.contract import M
+from ..networks.backbones import backbone_named, build_head
+from ..networks.precision import at_precision, joined
+from ..results.rows import CURVES, RUN_COLUMNS
+from ..utils.errors import as_usage_error, match_name
+from ..utils.hashing import random_stream, torch_seed
+from .batches import SMALLEST_BATCH, Samples, shuffled_batches
+from .executors import Executor
+from .optimizer import CONFIGURABLE, OWN_FIELDS, Optimizer, trainable
+from .scoring import Diverged, outputs
+from .state import TrainingState
 
 _OWN = "_made_by_the_method"
 
@@ -198,7 +198,7 @@ class TrainingTask:
             count += 1
 
     def logged_means(self) -> dict[str, float | None]:
-        """Over this epoch. One that is not finite leaves a gap."""
+        """The means of this epoch's logged values. One that is not finite is None."""
         means = {name: float(total / count) for name, (total, count) in self._logged.items()}
         return {name: float(f"{e:.5g}") if math.isfinite(e) else None for name, e in means.items()}
 

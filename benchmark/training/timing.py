@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import torch
 
-from dat_bench.config.spec import RunSpec
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.labelling import draw_labelling
-from dat_bench.data.noise import Noise
-from dat_bench.training.task import TrainingTask, fit
-from dat_bench.training.train_run import Run, set_up
+from ..config.spec import RunSpec
+from ..data.dataset import Dataset
+from ..data.labelling import draw_labelling
+from ..data.noise import Noise
+from .task import TrainingTask, fit
+from .train_run import Run, set_up
 
 _FEWEST_BATCHES = 2  # Methods may alternate two kinds of step.
 

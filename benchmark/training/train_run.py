@@ -11,28 +11,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dat_bench import __version__
-from dat_bench.config.spec import RunSpec
-from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.data.labelling import Labelling, draw_labelling
-from dat_bench.data.noise import Noise
-from dat_bench.methods import METHODS, Method, Predictor
-from dat_bench.networks.backbones import backbone_named
-from dat_bench.results.record import Record, StoredSpec
-from dat_bench.training.batches import DTYPES, Samples, Scaling, stored_inputs
-from dat_bench.training.checkpointer import Checkpointer
-from dat_bench.training.diagnostics import DIAGNOSTICS
-from dat_bench.training.executors import GraphExecutor, eagerly
-from dat_bench.training.scoring import (
+from .. import __version__
+from ..config.spec import RunSpec
+from ..data.dataset import Dataset, Integers
+from ..data.labelling import Labelling, draw_labelling
+from ..data.noise import Noise
+from ..methods import METHODS, Method, Predictor
+from ..networks.backbones import backbone_named
+from ..results.record import Record, StoredSpec
+from ..utils.hashing import random_stream, torch_seed
+from .batches import DTYPES, Samples, Scaling, stored_inputs
+from .checkpointer import Checkpointer
+from .diagnostics import DIAGNOSTICS
+from .executors import GraphExecutor, eagerly
+from .scoring import (
     Scorer,
     detection_scores,
     log_odds_against_labels,
     mean_logits,
     networks_called,
 )
-from dat_bench.training.state import TrainingState
-from dat_bench.training.task import TrainingTask, fit
-from dat_bench.utils.hashing import random_stream, torch_seed
+from .state import TrainingState
+from .task import TrainingTask, fit
 
 CPU = torch.device("cpu")
 # Enough samples to measure memorisation to about a point, and channel statistics far closer.
@@ -91,7 +91,7 @@ def train_run(
 
 
 def new_record(spec: RunSpec, dataset: Dataset) -> Record:
-    """It counts as failed until its run has finished."""
+    """A record with no scores, which counts as failed until its run has finished."""
     method = METHODS[spec.method](**spec.settings)
     return Record(
         run_id=spec.run_id,
@@ -139,7 +139,7 @@ class Run:
         return [partial(mean_logits, found)] if self.spec.recipe.ensemble else found
 
     def scores(self, loss: float | None) -> dict[str, float | None]:
-        """Those of the epoch that has just ended, with this mean loss."""
+        """Score the epoch that has just ended. `loss` is its mean loss."""
         logged = self.task.logged_means()
         return {"loss": loss, **self.scorer(self.predictors()), **logged}
 

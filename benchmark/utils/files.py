@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from dat_bench.utils.errors import UsageError
+from .errors import UsageError
 
 _FORMULA = re.compile(r"(?![-+]\d*\.?\d+$)[-+=@\t\r]")
 
@@ -45,7 +45,7 @@ def atomic_bytes(path: Path, before: Callable[[Path], object] = bool) -> Iterato
 
 
 def remove_drafts(path: Path) -> None:
-    """Those that a killed writer of `path` left. Nobody may be writing it now."""
+    """Remove the drafts that a killed writer of `path` left. Nobody may be writing it now."""
     for draft in path.parent.glob(f".{path.name[:200]}.*.tmp"):
         draft.unlink(missing_ok=True)
 

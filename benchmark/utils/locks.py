@@ -27,7 +27,7 @@ def has_native_locks(folder: Path) -> bool:
 
 
 def file_lock(path: Path, timeout: float = -1) -> BaseFileLock:
-    """Without `flock` it is a lease, which is taken over by one who has long seen it unrenewed."""
+    """Without `flock` it is a lease, which others take over if its holder stops renewing it."""
     if has_native_locks(path.parent.absolute()):
         return FileLock(path, timeout=timeout, fallback_to_soft=False)
     return SoftFileLease(path.with_suffix(".lease"), lease_duration=LEASE_SECONDS, timeout=timeout)

@@ -1,4 +1,4 @@
-"""Names that the runner and the report must spell alike."""
+"""Names that planning and the report must spell alike."""
 
 from datetime import timedelta
 

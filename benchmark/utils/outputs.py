@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.files import as_text_file, atomic_bytes, writable_folder, write_rows
+from .errors import UsageError
+from .files import as_text_file, atomic_bytes, writable_folder, write_rows
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Output:
     derived: bool = False
 
     def check(self, inputs: Iterable[str | Path | None] = ()) -> "Output":
-        """Before any work: raise if it could not be written."""
+        """Raise now, before any work, if the file could not be written."""
         for each in (Path(each).expanduser() for each in inputs if each):
             if self.path.is_file() and each.exists() and self.path.samefile(each):
                 raise UsageError(f"{self.path} is an input of this command. Choose another --out.")
@@ -71,7 +71,7 @@ class Output:
         self.write_table(rows[0], (row.values() for row in rows))
 
     def remove(self) -> None:
-        """If it is ours to remove."""
+        """Delete the file, unless it is the user's."""
         with suppress(UsageError):
             if self._needs_a_copy():
                 self._keep_a_copy()

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
-from dat_bench.utils.signals import blocked_interrupts, exit_with_parent
+from .signals import blocked_interrupts, exit_with_parent
 
 T = TypeVar("T")
 

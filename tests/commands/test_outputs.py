@@ -12,7 +12,7 @@ from helpers import make_record
 import dat_bench
 from dat_bench import UsageError
 from dat_bench.results.folder import ResultsFolder
-from dat_bench.training.scoring import outputs
+from dat_bench.utils import outputs
 from dat_bench.utils.outputs import CHECKSUMS, Output
 
 pytestmark = pytest.mark.usefixtures("no_workers")

@@ -71,7 +71,8 @@ def test_run_resume_and_report(cli):
     assert alone[SCORES].to_numpy().tolist() == twin[SCORES].to_numpy().tolist()
 
     assert "(2)" in cli("report results b").output  # The shared run counts once.
-    assert len(list(Path("reports").glob("*.p[nd][gf]"))) == 8
+    # Four of any report, and one for each curve that the two methods log.
+    assert len(list(Path("reports").glob("*.png"))) == len(list(Path("reports").glob("*.pdf"))) == 6
 
 
 @pytest.mark.usefixtures("no_workers")

@@ -132,11 +132,11 @@ def test_workers_map_the_cache_and_get_no_copy(photos):
 
 
 def test_a_set_too_large_for_a_card_stays_on_the_host(monkeypatch):
-    dataset, card = blobs(), type("Card", (), {"total_memory": 100_000})
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    dataset, gpu = blobs(), type("Gpu", (), {"total_memory": 100_000})
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: gpu)
     assert not batches.fits_on(torch.device("cuda"), dataset)
     assert all(each.is_cpu for each in batches.stored_inputs(dataset, torch.device("cuda")))
-    card.total_memory *= 100
+    gpu.total_memory *= 100
     assert batches.fits_on(torch.device("cuda"), dataset)
 
 

@@ -305,11 +305,13 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
         prepared("t.csv.xz")
 
 
-@pytest.mark.parametrize("wild", [1, 80])
+@pytest.mark.parametrize("outliers", [1, 80])
 @pytest.mark.parametrize("value", [999_999, -9999, 1e300])
-def test_wild_values_leave_the_rest_of_their_column_alone(wild, value):
+def test_outliers_leave_the_rest_of_their_column_alone(outliers, value):
     dose = np.sin(np.arange(400))
-    frame = pd.DataFrame({"dose": np.where(np.arange(400) < wild, value, dose), "y": [0, 1] * 200})
+    frame = pd.DataFrame(
+        {"dose": np.where(np.arange(400) < outliers, value, dose), "y": [0, 1] * 200}
+    )
     [feature] = prepared(frame).preprocessing.features
     assert (feature.mean, feature.deviation) == pytest.approx((0, dose.std()), abs=0.07)
 

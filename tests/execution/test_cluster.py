@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -107,8 +108,9 @@ def test_ctrl_c_brings_the_checkpoint_home_and_a_killed_command_ends_its_runs(cl
     (cluster.folder / "only/gate").touch()
 
     def children():
-        found = psutil.Process(worker.pid).children()
-        return [each for each in found if "LokyProcess" in str(each.cmdline())]
+        found = (each.as_dict(["cmdline"]) for each in psutil.Process(worker.pid).children())
+        with suppress(psutil.NoSuchProcess):
+            return "LokyProcess" in str([*found])
 
     for number in (signal.SIGINT, signal.SIGKILL):
         waiting.unlink(missing_ok=True)
@@ -129,7 +131,7 @@ def test_a_worker_with_other_code_or_data_is_named_and_not_trusted(cluster, tmp_
     copy = cluster.folder / "other-code/dat_bench"
     shutil.copytree(dat_bench.__path__[0], copy)
     shutil.copytree(dat_bench.methods.__path__[0], copy / "methods", dirs_exist_ok=True)
-    (copy / "training/loop.py").write_text((copy / "training/loop.py").read_text() + "EDITED = 1\n")
+    (copy / "training/task.py").write_text((copy / "training/task.py").read_text() + "EDITED = 1\n")
     workers = [cluster.worker(each) for each in ("other-code", "other-data", "no-data")]
     with Client(scheduler_file=str(cluster.file), set_as_default=False) as client:
         client.wait_for_workers(len(workers), timeout=120)

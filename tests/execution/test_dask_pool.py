@@ -101,6 +101,7 @@ def test_each_gpu_takes_four_runs_whether_or_not_it_was_declared(cluster_of, cap
     gate.set()
     assert outcomes.result(60) == {True: 20}
     assert "it has no GPU, and others have" in caplog.text
+    assert not dask_tasks._sessions
 
 
 def test_jobs_may_exceed_a_workers_threads(cluster_of):

@@ -44,7 +44,7 @@ def test_the_fused_optimiser_matches_torchs_plain_one(kind):
         ours.start_epoch(epoch)
         for moving in (slice(1), slice(None)):  # Some parameters get steps that others miss.
             inputs = torch.rand(5, 3, 6, 6)
-            ours.descend(fused(inputs).square().mean(), list(fused[moving].parameters()))
+            ours.descend(fused(inputs).square().mean(), list(fused[moving].parameters()), {})
             plain(inputs).square().mean().backward(inputs=list(plain[moving].parameters()))
             theirs.step()
             theirs.zero_grad()

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
-from dat_bench.data.cache import Inputs, cached
-from dat_bench.data.images.pixels import Resizing, decode_many, deep_pixels, is_deep, opened
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.hashing import digest
-from dat_bench.utils.parallel import parallel_map
+from ...utils.errors import UsageError
+from ...utils.hashing import digest
+from ...utils.parallel import parallel_map
+from ..cache import Inputs, cached
+from .pixels import Resizing, decode_many, deep_pixels, is_deep, opened
 
 _SAMPLED = 200
 _FILES_AT_ONCE = 256
@@ -27,7 +27,7 @@ _MOST_FAULTS_SHOWN = 5
 
 
 def fitted(files: Sequence[str | bytes], largest: Resizing, exact: bool) -> Resizing:
-    """By an even sample of the images. Unless `exact`, it is no larger than they are."""
+    """The resizing that suits a sample of the images. Unless `exact`, it does not enlarge them."""
     sizes, ranges = set(), []
     for file in files[:: -(-len(files) // _SAMPLED)]:
         with suppress(Exception), opened(file) as image:  # Decoding names a bad file.
@@ -45,14 +45,14 @@ def fitted(files: Sequence[str | bytes], largest: Resizing, exact: bool) -> Resi
 
 
 def _usual_range(pixels: NDArray[Any]) -> tuple[int, int]:
-    """Without a sensor's few hot and dead pixels."""
+    """The darkest and brightest values, leaving out a sensor's few hot and dead pixels."""
     spare = min(2 + pixels.size // 10_000, pixels.size // 4)
     low, high = np.partition(pixels.ravel(), [spare, -1 - spare])[[spare, -1 - spare]]
     return int(low), int(high)
 
 
 def _window(ranges: list[tuple[int, int]]) -> tuple[int, int]:
-    """As many bits as the images use, from 8 on. Cameras seldom fill all 16."""
+    """The values for black and white. Cameras seldom use all 16 bits, so this finds how many."""
     lows, highs = np.sort(np.array(ranges).T)
     spare = (len(ranges) + 80) // 100  # One odd image in a hundred decides nothing.
     low, high = int(lows[spare]), int(highs[-1 - spare])

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from dat_bench.data.collection import Collection, as_text, check_count, short_list
-from dat_bench.utils.errors import UsageError
+from ...utils.errors import UsageError
+from ..collection import Collection, as_text, check_count, short_list
 
 # Some of these Pillow cannot read. They are then named as unreadable, not passed over.
 _SUFFIXES = (
@@ -36,7 +36,7 @@ def part_named(name: str) -> str:
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    """Without what operating systems leave behind."""
+    """A folder's contents, without the files that operating systems leave behind."""
     with os.scandir(folder) as found:
         kept = (
             e for e in found if not e.name.startswith(".") and e.name.lower() not in _SYSTEM_FILES

@@ -50,7 +50,7 @@ def opened(content: bytes | str) -> Image.Image:
 
 
 def deep_pixels(content: bytes | str) -> NDArray[Any]:
-    """Upright, of an image that `is_deep`."""
+    """All 16 bits of the pixels of an image that `is_deep`, turned upright."""
     with opened(content) as image, opened(content) as again:
         if image.mode.startswith("I"):
             return np.asarray(ImageOps.exif_transpose(image))
@@ -65,7 +65,7 @@ def _raw_mode(tile: Any) -> str:
 
 
 def is_deep(image: Any) -> bool:
-    """It has more than 8 bits a channel."""
+    """Whether the image has more than 8 bits a channel."""
     raw = _raw_mode(image.tile[0]) if image.format in ("PNG", "TIFF") and image.tile else ""
     return bool(image.mode.startswith("I") or re.fullmatch("RGBA?;16.", raw))
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dat_bench.config.data_options import Columns
-from dat_bench.data.collection import MOST_VALUES, Collection, as_text, check_count, short_list
-from dat_bench.data.images.image_files import locate
-from dat_bench.data.tables.columns import table_collection
-from dat_bench.utils.errors import UsageError, match_name, plain_name
+from ...config.data_options import Columns
+from ...utils.errors import UsageError, match_name, plain_name
+from ..collection import MOST_VALUES, Collection, as_text, check_count, short_list
+from ..images.image_files import locate
+from ..tables.columns import table_collection
 
 _INPUTS = "x|inputs?|images?|features?|data|arr0"
 _LABELS = "y|(noisy)?labels?|targets?|ynoisy|arr1"

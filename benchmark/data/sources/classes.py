@@ -6,10 +6,10 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.collection import Collection, short_list
-from dat_bench.data.dataset import MOST_CLASSES, Integers
-from dat_bench.data.tables.cells import GAPS, MISSING, is_number, positions_among, tidy
-from dat_bench.utils.errors import UsageError
+from ...utils.errors import UsageError
+from ..collection import Collection, short_list
+from ..dataset import MOST_CLASSES, Integers
+from ..tables.cells import GAPS, MISSING, is_number, positions_among, tidy
 
 # Methods keep a number for each sample and class.
 MOST_SCORES = 1_000_000_000
@@ -101,7 +101,7 @@ def _loose(label: str) -> str:
 
 
 def _filled(label: str, owner: Collection, position: int, is_a_gap: bool = False) -> str:
-    """Where the label is, having checked that there is one."""
+    """Which samples have a label. Raises if one that needs it has none."""
     where = owner.where(position)
     if not label.strip():
         raise UsageError(f"{where}: a label is empty. Fill it in, or remove the sample.")

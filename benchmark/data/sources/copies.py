@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dat_bench.data.dataset import Integers
+from ..dataset import Integers
 
 Hashes = NDArray[np.uint64]
 # Equal rows are copies if fewer than this many would be expected by chance. The second is for a

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.collection import Collection, as_text
-from dat_bench.data.dataset import Integers
-from dat_bench.data.sources.classes import Classes
-from dat_bench.data.sources.sample_hashes import fingerprints
-from dat_bench.data.tables.cells import FALSE, TRUE
-from dat_bench.data.tables.table_files import read_table_file
-from dat_bench.utils.errors import UsageError, match_name, plain_name
-from dat_bench.utils.files import escape_formula
+from ...utils.errors import UsageError, match_name, plain_name
+from ...utils.files import escape_formula
+from ..collection import Collection, as_text
+from ..dataset import Integers
+from ..tables.cells import FALSE, TRUE
+from ..tables.table_files import read_table_file
+from .classes import Classes
+from .sample_hashes import fingerprints
 
 _ANSWERS = dict.fromkeys((*TRUE, "yes", "y", "x", "1"), True) | (
     dict.fromkeys((*FALSE, "no", "n", "", "0"), False)
@@ -93,7 +93,7 @@ def _matches(
     places: dict[tuple[str, int], list[int]],
     ids: list[str],
 ) -> Iterator[tuple[int, int | None]]:
-    """Each flagged row and its sample. Among equal samples, the one that still has its id."""
+    """Pair each flagged row with its sample. Among equal samples, the one with its id wins."""
     by_id = {(pair, ids[at]): at for pair in {*pairs} for at in places.get(pair, ())}
     exact = {row: by_id.pop(key, None) for row, key in enumerate(zip(pairs, names, strict=True))}
     taken = {*exact.values()}
@@ -103,7 +103,7 @@ def _matches(
 
 
 def _check_row_numbers(path: Path, listed: _Suspects, ids: list[str], labels: Integers) -> None:
-    """With no fingerprints, only a list of every row with its label shows that none has moved."""
+    """A list with no fingerprints must have every row and label, to show that no row has moved."""
     given = sorted(zip(listed.column("id"), listed.labels("label"), strict=True))
     if given != sorted(zip(ids, labels.tolist(), strict=True)):
         raise UsageError(

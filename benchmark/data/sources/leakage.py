@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.cache import Inputs
-from dat_bench.data.dataset import Integers
-from dat_bench.data.sources.copies import also_in_test, linked, table_copies
-from dat_bench.data.splits import split_by_group, stratified_order
-from dat_bench.data.tables.cells import meanings, tidy
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.naming import counted
+from ...utils.errors import UsageError
+from ...utils.naming import counted
+from ..cache import Inputs
+from ..dataset import Integers
+from ..splits import split_by_group, stratified_order
+from ..tables.cells import meanings, tidy
+from .copies import also_in_test, linked, table_copies
 
 Values = pd.DataFrame | Inputs
 HELD_OUT = 0.2

@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dat_bench.config.data_options import Columns, DataOptions
-from dat_bench.data.builtin import DATASETS, STANDARD, load_dataset
-from dat_bench.data.collection import Collection
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.sources.arrays import array_collection
-from dat_bench.data.sources.reading import read_test
-from dat_bench.data.sources.source import ArraySource, Source
-from dat_bench.data.sources.user_source import UserSource
-from dat_bench.utils.errors import UsageError, match_name, plain_name
+from ...config.data_options import Columns, DataOptions
+from ...utils.errors import UsageError, match_name, plain_name
+from ..builtin import DATASETS, STANDARD, load_dataset
+from ..collection import Collection
+from ..dataset import Dataset
+from .arrays import array_collection
+from .reading import read_test
+from .source import ArraySource, Source
+from .user_source import UserSource
 
 
 def open_source(
@@ -82,7 +82,7 @@ def _is_given(option: Any) -> bool:
 
 
 def _typed(value: Any) -> str | None:
-    """As a flag would take it. None for a Python object, which no flag can name."""
+    """The value as a flag would take it. None for a Python object, which no flag can name."""
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         return ",".join(value)
     return str(value) if isinstance(value, str | Path) else None

@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.config.data_options import Columns
-from dat_bench.data.collection import Collection, short_list
-from dat_bench.data.images.image_files import folder_collection, is_image
-from dat_bench.data.sources.arrays import (
+from ...config.data_options import Columns
+from ...utils.errors import UsageError
+from ..collection import Collection, short_list
+from ..images.image_files import folder_collection, is_image
+from ..tables import table_files
+from ..tables.columns import table_collection
+from .arrays import (
     array_collection,
     npz_collection,
     npz_has_test,
     torch_collection,
 )
-from dat_bench.data.sources.split_folders import FILE_SUFFIXES, folder_parts
-from dat_bench.data.tables import table_files
-from dat_bench.data.tables.columns import table_collection
-from dat_bench.utils.errors import UsageError
+from .split_folders import FILE_SUFFIXES, folder_parts
 
 # By name. Each is read only if it is needed.
 TestParts = dict[str, Callable[[Columns], Collection]]

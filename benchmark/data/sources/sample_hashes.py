@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.collection import Collection
-from dat_bench.data.sources.copies import Hashes, column_hashes
-from dat_bench.data.tables.column_formats import TrainingTable
-from dat_bench.data.tables.encoding import categories
-from dat_bench.data.tables.feature_selection import excluded_by_name, excluded_by_values
-from dat_bench.utils.errors import UsageError, plain_name
+from ...utils.errors import UsageError, plain_name
+from ..collection import Collection
+from ..tables.column_formats import TrainingTable
+from ..tables.encoding import categories
+from ..tables.feature_selection import excluded_by_name, excluded_by_values
+from .copies import Hashes, column_hashes
 
 _FIRST_BYTES = 2**16
 

@@ -9,14 +9,14 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.cache import Inputs
-from dat_bench.data.collection import Collection
-from dat_bench.data.dataset import Dataset
-from dat_bench.data.images.pixels import Resizing
-from dat_bench.data.preprocessing import Preprocessing
-from dat_bench.data.sources.arrays import array_collection
-from dat_bench.data.sources.leakage import copies_among, separate
-from dat_bench.data.sources.summary import Summary, heading
+from ..cache import Inputs
+from ..collection import Collection
+from ..dataset import Dataset
+from ..images.pixels import Resizing
+from ..preprocessing import Preprocessing
+from .arrays import array_collection
+from .leakage import copies_among, separate
+from .summary import Summary, heading
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dat_bench.data.collection import short_list
-from dat_bench.data.images.image_files import entries, is_image, part_named
-from dat_bench.data.tables.table_files import SUFFIXES, uncompressed_name
-from dat_bench.utils.errors import UsageError
+from ...utils.errors import UsageError
+from ..collection import short_list
+from ..images.image_files import entries, is_image, part_named
+from ..tables.table_files import SUFFIXES, uncompressed_name
 
 FILE_SUFFIXES = (*SUFFIXES, ".npz")
 
@@ -21,7 +21,7 @@ class FolderParts:
 
 
 def folder_parts(folder: Path) -> FolderParts | None:
-    """None for a folder of class folders. Files come before folders."""
+    """The training and test parts, or None for a folder of class folders. Files win over folders."""
     inside = [Path(each.path) for each in entries(folder)]
     files = [
         e for e in inside if uncompressed_name(e).suffix.lower() in FILE_SUFFIXES and e.is_file()

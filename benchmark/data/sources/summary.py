@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from dat_bench.data.collection import Collection, short_list
+from ..collection import Collection, short_list
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Summary:
 
 
 def show_summaries(summaries: Iterable[Summary], quiet: bool) -> None:
-    """Each once, however many recipes use its data."""
+    """Show each once, however many recipes use its data."""
     for each in {repr(each): each for each in summaries}.values():
         each.show(quiet)
 

@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.config.data_options import Columns
-from dat_bench.data.collection import Collection, short_list
-from dat_bench.data.dataset import Dataset, Integers
-from dat_bench.data.images.decoding import fitted
-from dat_bench.data.preprocessing import Preprocessing
-from dat_bench.data.sources.classes import Classes, has_labels
-from dat_bench.data.sources.corrections import Corrected, corrected
-from dat_bench.data.sources.leakage import (
+from ...config.data_options import Columns
+from ...utils.errors import UsageError
+from ...utils.naming import counted
+from ..collection import Collection, short_list
+from ..dataset import Dataset, Integers
+from ..images.decoding import fitted
+from ..preprocessing import Preprocessing
+from ..tables.encoding import MOST_LEVELS, fit_features, read_as_in_training
+from ..tables.feature_selection import Selection, leaking_columns, select_columns
+from ..tables.table_files import uncompressed_name
+from .classes import Classes, has_labels
+from .corrections import Corrected, corrected
+from .leakage import (
     Separation,
     Values,
     copies_among,
@@ -23,14 +28,9 @@ from dat_bench.data.sources.leakage import (
     hold_out,
     separate,
 )
-from dat_bench.data.sources.reading import parts_to_test_on, read_test, read_training
-from dat_bench.data.sources.source import LoadedData, Requirements
-from dat_bench.data.sources.summary import Summary, column_facts, heading
-from dat_bench.data.tables.encoding import MOST_LEVELS, fit_features, read_as_in_training
-from dat_bench.data.tables.feature_selection import Selection, leaking_columns, select_columns
-from dat_bench.data.tables.table_files import uncompressed_name
-from dat_bench.utils.errors import UsageError
-from dat_bench.utils.naming import counted
+from .reading import parts_to_test_on, read_test, read_training
+from .source import LoadedData, Requirements
+from .summary import Summary, column_facts, heading
 
 # A file with one of these names is called after its folder.
 _BLAND = {"train", "data", "labels", "dataset", "images", "annotations", "metadata"}
@@ -144,7 +144,7 @@ class UserSource:
         return LoadedData(dataset, replace(whole, rows=rows), test, preprocessing, summary)
 
     def _values(self, wanted: Requirements) -> tuple[list[Values], Preprocessing]:
-        """Of the training set and any test set. A table's scaling has to wait for the split."""
+        """The training set's and any test set's values. A table is scaled only after the split."""
         given, tests = self.train.inputs, [] if self.test is None else [self.test]
         if isinstance(given, pd.DataFrame):
             later = (read_as_in_training(self._selection.formats, each) for each in tests)

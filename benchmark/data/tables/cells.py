@@ -38,7 +38,7 @@ def bare(text: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def floats(text: "pd.Series[str]", mark: Mark | None = None) -> "pd.Series[float]":
-    """Of bare numbers with this decimal mark, or of plain ones. Raises ArrowInvalid for others."""
+    """Parse `bare` numbers with this decimal mark, or plain ones. Others raise ArrowInvalid."""
     if mark:
         text = text.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
     cells = pa.array(text.mask(text == ""))
@@ -51,7 +51,7 @@ def is_number(cell: str) -> bool:
 
 
 def meanings(cell: str) -> set[str | Decimal]:
-    """Two cells share one if a spreadsheet might save one as the other, as 007 and 7."""
+    """The values that a cell may stand for. 007 and 7 share one, as a spreadsheet mixes them up."""
     text = unicodedata.normalize("NFC", cell.strip())
     if text.lower() in (*TRUE, *FALSE):
         return {Decimal(text.lower() in TRUE)}
@@ -63,7 +63,7 @@ def meanings(cell: str) -> set[str | Decimal]:
 
 
 def positions_among(names: tuple[str, ...], cells: list[str]) -> list[int]:
-    """Of each cell as it is, else of the one name that it is another spelling of, else -1."""
+    """Each cell's position in `names`, by its exact text or else by its value. -1 if none fits."""
     exact = {name: at for at, name in enumerate(names)}
     alike: dict[str | Decimal, set[int]] = {}
     for at, name in enumerate(names if {*cells} - exact.keys() else ()):

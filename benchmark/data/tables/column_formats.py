@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
 
-from dat_bench.data.tables import dates
-from dat_bench.data.tables.cells import STYLES, Mark, bare, floats, tidy
-from dat_bench.utils.errors import UsageError
+from ...utils.errors import UsageError
+from . import dates
+from .cells import STYLES, Mark, bare, floats, tidy
 
 Where = Callable[[int], str]
 SAMPLED_ROWS = 1000
@@ -45,13 +45,13 @@ class Table:
         self.usual_mark: Mark | None = "," if frame.attrs.get("separator") == ";" else None
 
     def fault(self, name: str, among: Any, fault: str) -> UsageError:
-        """At the first row that is `among` the faulty."""
+        """An error that names the first of the rows that `among` marks."""
         position = int(np.argmax(among))
         value = str(self.frame[name].iloc[position])
         return UsageError(f"{self._where(position)}: {value!r} in column {name!r} {fault}.")
 
     def typed(self, name: str) -> Column | None:
-        """If the column is not text."""
+        """The column, if the file stores it as numbers or dates and not as text."""
         column = self.frame[name]
         if pd.api.types.is_datetime64_any_dtype(column):
             return dates.days(column), Format(kind="date")
@@ -75,13 +75,13 @@ class Table:
 
 
 def fits(text: "pd.Series[str]") -> dict[Mark, Any]:
-    """By decimal mark, which cells of bare text are gaps or numbers."""
+    """For each decimal mark, which cells of `bare` text are numbers with it, or gaps."""
     gaps = (text == "").to_numpy(bool)
     return {mark: gaps | text.str.fullmatch(style).to_numpy(bool) for mark, style in STYLES.items()}
 
 
 class TrainingTable(Table):
-    """Its other cells say what 1,234 means."""
+    """Works each column's format out. Whether 1,234 has decimals is told from other cells."""
 
     def __init__(self, frame: pd.DataFrame, where: Where) -> None:
         super().__init__(frame, where)

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dat_bench.config.data_options import Columns
-from dat_bench.data.collection import Collection, as_text, short_list
-from dat_bench.data.tables.cells import is_number
-from dat_bench.data.tables.image_columns import image_column, images_by_name, images_in
-from dat_bench.utils.errors import UsageError, match_name, plain_name
+from ...config.data_options import Columns
+from ...utils.errors import UsageError, match_name, plain_name
+from ..collection import Collection, as_text, short_list
+from .cells import is_number
+from .image_columns import image_column, images_by_name, images_in
 
 # The first pattern that any name matches decides. Two names that match it are ambiguous.
 _LABEL = (
@@ -73,7 +73,7 @@ def table_collection(
 
 
 def _resolved(frame: pd.DataFrame, name: str, columns: Columns) -> Columns:
-    """With the names as this table spells them, and the label columns that go by their names."""
+    """Spell the user's choices as this table does, and find the label columns by their names."""
 
     def chosen(asked: str | None) -> str | None:
         if f"column {asked}" in frame.columns and asked not in frame.columns:

@@ -23,7 +23,7 @@ def days(dates: "pd.Series[Any]") -> "pd.Series[float]":
 
 
 def readings(text: "pd.Series[str]") -> dict[Order, "pd.Series[float]"]:
-    """Of tidy text, with the day first and with the month first. NaN where it cannot be so."""
+    """Read `tidy` text with the day first and with the month first. NaN where that is no date."""
     codes, distinct = pd.factorize(text)
     cells = pd.Series(distinct)
     parse: Callable[..., Any] = partial(pd.to_datetime, errors="coerce", utc=True)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from dat_bench.data.collection import check_count
-from dat_bench.data.images.image_files import IMAGE_SUFFIX, is_image
-from dat_bench.data.tables.headers import SAMPLED_ROWS, first_row, with_header
-from dat_bench.utils.errors import UsageError
+from ...utils.errors import UsageError
+from ..collection import check_count
+from ..images.image_files import IMAGE_SUFFIX, is_image
+from .headers import SAMPLED_ROWS, first_row, with_header
 
 _CELLS_AT_ONCE = 1_000_000
 _LONGEST_CELL = 2**31 - 1

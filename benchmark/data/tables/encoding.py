@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from dat_bench.data.collection import Collection, as_text, check_count, short_list
-from dat_bench.data.tables.cells import positions_among, tidy
-from dat_bench.data.tables.column_formats import Format
-from dat_bench.data.tables.new_tables import NewTable
-from dat_bench.utils.errors import UsageError, plain_name
+from ...utils.errors import UsageError, plain_name
+from ..collection import Collection, as_text, check_count, short_list
+from .cells import positions_among, tidy
+from .column_formats import Format
+from .new_tables import NewTable
 
 MOST_LEVELS = 200
-# A value is wild at this many typical distances from the median: 20 sd, for a normal column.
+# An outlier is this many typical distances from the median: 20 sd, for a normal column.
 _OUTLIER = 30
 _MOST_SAMPLED = 50_000
 _ROWS_AT_ONCE = 8192
@@ -26,7 +26,7 @@ class Feature(BaseModel, frozen=True):
     format: Format = Format()
     mean: float = 0
     deviation: float = 1
-    # In standard deviations. One wild value would otherwise swamp its batch's statistics.
+    # In standard deviations. Values are cut here, or one outlier would swamp its batch's statistics.
     reach: float | None = 10
     # A gap counts as the mean, and is flagged if training had any.
     has_gaps: bool = False
@@ -63,7 +63,7 @@ def read_as_in_training(formats: Mapping[str, Format | None], samples: Collectio
 def fit_features(
     values: pd.DataFrame, formats: Mapping[str, Format | None], rows: Any
 ) -> list[Feature]:
-    """From the training `rows` alone."""
+    """Each column's scaling or levels, from the training `rows` alone."""
     features = []
     for name, form in formats.items():
         column = values[name].iloc[rows]

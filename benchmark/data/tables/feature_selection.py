@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.collection import Collection, short_list
-from dat_bench.data.dataset import Integers
-from dat_bench.data.tables.column_formats import Format, TrainingTable
-from dat_bench.data.tables.encoding import categories
-from dat_bench.data.tables.image_columns import FILE_COLUMN
-from dat_bench.utils.errors import UsageError, plain_name
+from ...utils.errors import UsageError, plain_name
+from ..collection import Collection, short_list
+from ..dataset import Integers
+from .column_formats import Format, TrainingTable
+from .encoding import categories
+from .image_columns import FILE_COLUMN
 
 _ID_NAME = r"|unnamed:\d+|index|idx|key|no|nr|row(num|number|no)?|(sample|row|record|user)?u?u?id"
 _ID_WORD = r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$"
@@ -121,7 +121,7 @@ def leaking_columns(values: pd.DataFrame, labels: Integers, rows: Integers) -> l
 
 
 def _is_a_code(numbers: "pd.Series[float]", labels: Integers, classes: int) -> bool:
-    """And not a measurement, along which the classes follow one another."""
+    """Whether whole numbers name things. Along a measurement, the class changes seldom."""
     changes = np.count_nonzero(np.diff(labels[np.argsort(numbers.to_numpy())]))
     return bool((numbers.dropna() % 1 == 0).all() and changes > 3 * classes)
 

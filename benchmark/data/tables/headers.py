@@ -1,4 +1,4 @@
-"""Where a sheet's table begins: below a title, at its header, or with no header at all."""
+"""Where a file's table begins: below a title, at its header, or with no header at all."""
 
 import re
 from collections.abc import Sequence
@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from dat_bench.data.images.image_files import is_image
-from dat_bench.data.tables.cells import is_number, tidy
-from dat_bench.utils.errors import UsageError, plain_name
+from ...utils.errors import UsageError, plain_name
+from ..images.image_files import is_image
+from .cells import is_number, tidy
 
 SAMPLED_ROWS = 200
 
 
 def first_row(rows: dict[int, list[str]], known: Sequence[str]) -> int:
-    """Of the rows that are not blank, the number of the first that is no title."""
+    """The number of the first of `rows` that is not a title. None of them is blank."""
     for number, row in rows.items():
         if _has_names(row, known):
             return number
@@ -67,7 +67,7 @@ def _is_plainly_data(number: int, rows: dict[int, list[str]]) -> bool:
 
 
 def _is_data(first: list[str], below: pd.DataFrame) -> bool:
-    """It is, if it has numbers where the other rows have, and categories that they have."""
+    """Whether the first row is data: it has numbers where the others do, and their categories."""
     if any(map(is_image, first)):
         return True
     if first == [str(at) for at in range(len(first))] and len(first) > 2:

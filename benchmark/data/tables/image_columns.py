@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from dat_bench.data.collection import as_text
-from dat_bench.data.images.image_files import is_image, locate, search
-from dat_bench.utils.errors import UsageError, plain_name
+from ...utils.errors import UsageError, plain_name
+from ..collection import as_text
+from ..images.image_files import is_image, locate, search
 
 _PATH = "(image|img|file)?(path|file|name)|image|img"
 FILE_COLUMN = (
@@ -22,7 +22,7 @@ Images = list[str] | list[bytes]
 
 
 def image_column(frame: pd.DataFrame, name: str) -> str | None:
-    """One whose cells plainly are images."""
+    """The column whose cells plainly are images or their paths, if there is one."""
 
     def holds_images(column: str) -> bool:
         cells = [_source(each) for each in frame[column].head(_SAMPLED)]

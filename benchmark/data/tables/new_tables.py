@@ -1,4 +1,4 @@
-"""A later table's numbers and dates, read by the formats that training stored.
+"""The numbers and dates of a table to test or predict on, read by training's stored formats.
 
 A value follows from its own row and the stored format. Other rows can only cause a refusal, or
 settle what would be refused without them.
@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dat_bench.data.tables import dates
-from dat_bench.data.tables.cells import STYLES, Mark, bare, floats, tidy
-from dat_bench.data.tables.column_formats import TWO_MARKS, TWO_ORDERS, Format, Table, Where, fits
+from . import dates
+from .cells import STYLES, Mark, bare, floats, tidy
+from .column_formats import TWO_MARKS, TWO_ORDERS, Format, Table, Where, fits
 
 # The two readings of 1,234 are a factor of 1,000 apart. This is halfway.
 _PLAUSIBLE = math.sqrt(1000)
@@ -47,13 +47,13 @@ class NewTable(Table):
         return [e for e, form in self._formats.items() if form.kind != "date" and not self.typed(e)]
 
     def _trusts_points(self, form: Format) -> bool:
-        """Where commas part the cells, nobody groups thousands with points."""
+        """Whether a point is surely a decimal mark, as it is in a comma-separated file."""
         commas = self.frame.attrs.get("separator") in (",", None)
         return commas and form.mark == "." and not form.whole
 
     @cached_property
     def _shown(self) -> dict[Mark, Any]:
-        """By decimal mark, the rows that have a number which allows no other."""
+        """For each decimal mark, the rows with a number that can be read only with that mark."""
         shown = {mark: np.zeros(len(self.frame), bool) for mark in STYLES}
         marks = {form.mark for form in self._formats.values() if form.kind == "number"} - {None}
         # Where training's columns differed in their marks, one says nothing of another.
@@ -79,7 +79,7 @@ class NewTable(Table):
     def _has_decimal_comma(
         self, name: str, doubtful: Any, read: dict[Mark, Any], form: Format
     ) -> Any:
-        """For cells such as 1,234: by their own row, else their size, else the stored mark."""
+        """Decide cells such as 1,234: by their own row, else their size, else the stored mark."""
         shown = self._shown
         low, high = form.smallest / _PLAUSIBLE, form.largest * _PLAUSIBLE
         likely = {mark: (low <= abs(each)) & (abs(each) <= high) for mark, each in read.items()}
@@ -118,7 +118,7 @@ class NewTable(Table):
 
 
 def _in_percent(numbers: "pd.Series[float]", signs: Any, form: Format) -> "pd.Series[float]":
-    """In the units of training. To a spreadsheet, 25% and 0.25 are one value."""
+    """Convert to training's units, since a spreadsheet may save 25% as 0.25."""
     if form.percent:
         return numbers.mask(
             ~np.asarray(signs) & (50 * numbers.abs() <= form.largest), 100 * numbers

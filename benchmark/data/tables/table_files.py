@@ -17,9 +17,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from dat_bench.data.collection import check_count
-from dat_bench.data.tables.delimited import read_delimited
-from dat_bench.utils.errors import UsageError
+from ...utils.errors import UsageError
+from ..collection import check_count
+from .delimited import read_delimited
 
 MOST_BYTES = 4 * 10**9
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -72,7 +72,7 @@ def read_table_file(
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path)
     if suffix == ".xlsx":
-        from dat_bench.data.tables.workbooks import read_workbook  # Slow to import.
+        from .workbooks import read_workbook  # Slow to import.
 
         return read_workbook(path, known, MOST_BYTES)
     content = _utf8(path, encoding)

@@ -13,10 +13,10 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from dat_bench.data.collection import check_count, short_list
-from dat_bench.data.tables.cells import tidy
-from dat_bench.data.tables.headers import SAMPLED_ROWS, first_row, with_header
-from dat_bench.utils.errors import UsageError, one_line
+from ...utils.errors import UsageError, one_line
+from ..collection import check_count, short_list
+from .cells import tidy
+from .headers import SAMPLED_ROWS, first_row, with_header
 
 
 def read_workbook(path: Path, known: Sequence[str], most_bytes: int) -> pd.DataFrame:

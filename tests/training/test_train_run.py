@@ -1,0 +1,25 @@
+"""The one function that goes from a spec and its data to a record."""
+
+import pytest
+
+import dat_bench
+from dat_bench.config.experiment import read_experiment
+from dat_bench.planning.plan import make_plan
+from dat_bench.results.folder import ResultsFolder
+from dat_bench.training.train_run import Monitor, train_run
+
+
+@pytest.mark.usefixtures("no_workers")
+def test_it_gives_the_record_that_a_sweep_stores(tmp_path):
+    class Epochs(Monitor, list):
+        def update(self, record):
+            self.append(len(record.curves.get("loss", ())))
+
+    grid = {"methods": "coteaching", "noise": "sym:0.4", "seeds": 1, "epochs": 2, "devices": "cpu"}
+    plan, seen = make_plan(read_experiment(**grid)), Epochs()
+    [job], [data] = plan.jobs, plan.data.values()
+    record = train_run(job.spec, data.dataset, job.noise, monitor=seen)
+    dat_bench.run(out=tmp_path, quiet=True, **grid)
+    [stored] = ResultsFolder(tmp_path)
+    assert record.model_dump(exclude={"seconds"}) == stored.model_dump(exclude={"seconds"})
+    assert (record.status, record.privileges, seen) == ("ok", ["noise_rate"], [0, 1, 2])

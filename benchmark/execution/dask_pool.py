@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _REFRESH_SECONDS, _IDLE_SECONDS = 0.5, 2
+# The wait, in seconds, while runs cannot start until a worker is ready.
+_SOON = 0.05
 # The scheduler holds this many runs for each thread of the cluster, and at least the second
 # number. That is enough for adaptive scaling to grow, and spares it the whole of a large grid.
 _FUTURES_A_THREAD, _FEWEST_FUTURES = 4, 64
@@ -60,11 +62,8 @@ class DaskPool(Pool):
         )
         self._on_gpu = not plan.machine.on_cpu
         self._connection = Connection(plan.resources)
-        client = self._connection.client
-        self._inbox, self._stop = (
-            Queue(self._session.name, client),
-            Event(self._session.name, client),
-        )
+        self._inbox = Queue(self._session.name, self._connection.client)
+        self._stop = Event(self._session.name, self._connection.client)
         self._replies: dict[Slot, Queue] = {}
         # Requests, statuses and futures that are done, in the order of their arrival.
         self._events: SimpleQueue[Any] = SimpleQueue()
@@ -115,7 +114,7 @@ class DaskPool(Pool):
                 self._submit(work, self.waiting.popleft())
         events = []
         with suppress(Empty):
-            events.append(self._events.get(timeout=POLL_SECONDS if self._futures else 0.02))
+            events.append(self._events.get(timeout=POLL_SECONDS if self._futures else _SOON))
         for event in events + [self._events.get() for _ in range(self._events.qsize())]:
             if isinstance(event, Request):
                 yield from self._answer(event, before_start)
@@ -126,7 +125,7 @@ class DaskPool(Pool):
         if time.monotonic() >= self._next_refresh:
             yield from self._follow_workers()
             self._fill_idle_slots(work)
-            wait_for = 0.05 if self._connection.surveys else _REFRESH_SECONDS
+            wait_for = _SOON if self._connection.surveys else _REFRESH_SECONDS
             self._next_refresh = time.monotonic() + wait_for
 
     def _listen(self) -> None:
@@ -147,7 +146,7 @@ class DaskPool(Pool):
             name=f"{job.spec.method}-{job.spec.run_id}",
             resources=needs,
             retries=_TASK_RETRIES,
-            priority=-1 / job.cost,  # The longest first, and all after the survey of a worker.
+            priority=-1 / job.cost,  # The longest run first, but after the tasks of `submit_to`.
             workers=worker and [worker],
         )
         key = str(future.key)
@@ -166,21 +165,16 @@ class DaskPool(Pool):
     def _answer(self, request: Request, before_start: BeforeStart) -> Iterator[tuple[Job, Any]]:
         key, slot = request.key, request.slot
         # Dask may notice the loss of a worker, and start the task again, before we do.
-        yield from self._lose(
-            [e for e in self.running if e == slot or self._attempts[e].key == key]
-        )
+        stale = [each for each in self.running if each == slot or self._attempts[each].key == key]
+        yield from self._lose(stale)
         reply = Reply(request.attempt, "skip" if slot in self.slots else "retire")
-        if (
-            slot in self.slots
-            and key in self._queued
-            and (job := before_start(self._queued.pop(key)))
-        ):
+        job = self._queued.pop(key, None) if slot in self.slots else None
+        if job and (job := before_start(job)):
             self._attempts[slot] = _Attempt(key, request.attempt)
             self._started(slot, job)
             self._idle_since.pop(slot, None)
-            saved = (
-                job.checkpoint.read_bytes() if job.checkpoint and job.checkpoint.is_file() else None
-            )
+            file = job.checkpoint
+            saved = file.read_bytes() if file and file.is_file() else None
             reply = Reply(request.attempt, "start", saved)
         if slot not in self._replies:
             name = dask_tasks.reply_queue_name(self._session, slot)
@@ -212,7 +206,7 @@ class DaskPool(Pool):
         key, status = str(future.key), future.status
         if self._futures.pop(key, None) is None:
             return
-        # Dask gives up on a task that was merely queued on several lost workers. We count tries.
+        # KilledWorker also hits tasks that only waited on lost workers, so it fails no run.
         if status == "error" and not isinstance(error := future.exception(), KilledWorker):
             raise OSError(f"A Dask task failed: {one_line(error)}. Finished runs are kept.")
         if status in ("error", "cancelled"):
@@ -255,9 +249,8 @@ class DaskPool(Pool):
                 )
 
     def _ready_workers(self) -> set[str]:
-        return {name for name, e in self._declarations.items() if e.done()} & {
-            *self._connection.hosts
-        }
+        hosts = self._connection.hosts
+        return {name for name, each in self._declarations.items() if each.done() and name in hosts}
 
     def _fill_idle_slots(self, work: Work[Any]) -> None:
         """Send a queued job to each slot that stays idle.

@@ -21,5 +21,6 @@ def test_it_gives_the_record_that_a_sweep_stores(tmp_path):
     record = train_run(job.spec, data.dataset, job.noise, monitor=seen)
     dat_bench.run(out=tmp_path, quiet=True, **grid)
     [stored] = ResultsFolder(tmp_path)
-    assert record.model_dump(exclude={"seconds"}) == stored.model_dump(exclude={"seconds"})
+    apart = {"seconds", "changed_recipe"}  # Only the command knows which flags were typed.
+    assert record.model_dump(exclude=apart) == stored.model_dump(exclude=apart)
     assert (record.status, record.privileges, seen) == ("ok", ["noise_rate"], [0, 1, 2])

@@ -21,7 +21,7 @@ class FolderParts:
 
 
 def folder_parts(folder: Path) -> FolderParts | None:
-    """The training and test parts, or None for a folder of class folders. Files win over folders."""
+    """The training and test parts, or None for a folder of class folders. Files come first."""
     inside = [Path(each.path) for each in entries(folder)]
     files = [
         e for e in inside if uncompressed_name(e).suffix.lower() in FILE_SUFFIXES and e.is_file()

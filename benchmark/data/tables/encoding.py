@@ -26,7 +26,7 @@ class Feature(BaseModel, frozen=True):
     format: Format = Format()
     mean: float = 0
     deviation: float = 1
-    # In standard deviations. Values are cut here, or one outlier would swamp its batch's statistics.
+    # In standard deviations. Without a limit, an outlier would swamp its batch's statistics.
     reach: float | None = 10
     # A gap counts as the mean, and is flagged if training had any.
     has_gaps: bool = False

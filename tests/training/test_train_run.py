@@ -11,14 +11,16 @@ from dat_bench.training.train_run import Monitor, train_run
 
 @pytest.mark.usefixtures("no_workers")
 def test_it_gives_the_record_that_a_sweep_stores(tmp_path):
-    class Epochs(Monitor, list):
+    seen = []
+
+    class Epochs(Monitor):
         def update(self, record):
-            self.append(len(record.curves.get("loss", ())))
+            seen.append(len(record.curves.get("loss", ())))
 
     grid = {"methods": "coteaching", "noise": "sym:0.4", "seeds": 1, "epochs": 2, "devices": "cpu"}
-    plan, seen = make_plan(read_experiment(**grid)), Epochs()
+    plan = make_plan(read_experiment(**grid))
     [job], [data] = plan.jobs, plan.data.values()
-    record = train_run(job.spec, data.dataset, job.noise, monitor=seen)
+    record = train_run(job.spec, data.dataset, job.noise, monitor=Epochs())
     dat_bench.run(out=tmp_path, quiet=True, **grid)
     [stored] = ResultsFolder(tmp_path)
     apart = {"seconds", "changed_recipe"}  # Only the command knows which flags were typed.

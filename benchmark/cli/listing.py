@@ -76,7 +76,11 @@ def list_command(plugins: tuple[str, ...]) -> None:
             (name, each.summary) for name, each in NOISE_TYPES.items()
         ],
         "Backbones (--backbone)": [(name, each.summary) for name, each in BACKBONES.items()]
-        + [("timm:MODEL", "any pretrained model of timm, fine-tuned or --frozen")],
+        + [
+            ("ngrams", "for text: word and character n-grams, which need no download"),
+            ("timm:MODEL", "any pretrained model of timm, fine-tuned or --frozen"),
+            ("hf:MODEL", "a text encoder or image model of the Hugging Face hub, or its folder"),
+        ],
         "Recipes (--recipe)": [
             (name, f"{each.summary}: {describe_recipe(each.recipe)}{_SIZED * each.sized}")
             for name, each in RECIPES.items()

@@ -56,14 +56,17 @@ column_options = _together(
         help="Use these as features, whatever they look like.",
     ),
     click.option(
+        "--text-column", multiple=True, metavar="A,B", help="[default: those that hold prose]"
+    ),
+    click.option(
         "--group-column", metavar="NAME", help="Keep each patient's or user's samples together."
     ),
     encoding_option,
 )
 network_options = _together(
-    click.option("--backbone", metavar="NAME|timm:MODEL", help="In place of the recipe's."),
+    click.option("--backbone", metavar="NAME|MODEL", help="In place of the recipe's."),
     click.option("--frozen", is_flag=True, help="Train a small network on pretrained features."),
-    click.option("--image-size", metavar="N", help="[default: the model's own, or at most 64]"),
+    click.option("--image-size", metavar="N", help="[default: by the model and the data]"),
     click.option(
         "--epochs", metavar="N", help="In place of the recipe's; schedules scale with it."
     ),

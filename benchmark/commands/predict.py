@@ -53,13 +53,13 @@ def predict(
     precision = max(about.precision, machine.best_precision())
     rebuilt = Model(about, tensors, torch.device(machine.devices[0]), precision)
     true_column = None if label_column else about.true_label_column
-    features = tuple(each.column for each in about.preprocessing.features or ())
     columns = Columns(
         label_column or about.label_column,
         true_column,
         encoding=encoding,
         labelled=False,
-        features=features,
+        features=about.preprocessing.columns,
+        text=about.preprocessing.texts,
     )
     samples = samples_to_predict(data, data_folder(data_dir), columns)
     if label_column and samples.labels is None:
@@ -67,10 +67,10 @@ def predict(
     output = out and Output(Path(out).expanduser(), _HEADER).check([model, samples.file])
     values = about.preprocessing.values(samples)
     _summary(about, samples, values).show(quiet)
-    stored, pieces = about.preprocessing.stored(values, samples.name).array, []
+    stored, pieces = about.preprocessing.stored(values, samples), []
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=quiet or not console.is_terminal) as bar:
-        task = bar.add_task("predicting", total=len(stored))
+        task = bar.add_task("predicting", total=len(samples))
         for piece in rebuilt.probabilities(stored):
             pieces.append(piece)
             bar.advance(task, len(piece))
@@ -104,8 +104,7 @@ def rows_of(predictions: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 def _summary(about: Description, samples: Collection, values: Any) -> Summary:
     features, left_out = about.preprocessing.features or [], [*samples.left_out]
-    if features:
-        used = {plain_name(each.column) for each in features}
+    if used := {*map(plain_name, about.preprocessing.columns)}:
         if unused := [each for each in samples.table.columns if plain_name(each) not in used]:
             left_out.append(f"{short_list(unused)} (no features of the model)")
     for each in (each for each in features if each.levels is not None):

@@ -44,10 +44,12 @@ def train(
     single = plan_single_run(data, method, seed, options, quiet)
     output = Output(Path(out).expanduser(), MODEL_START).check(single.plan.input_files)
     about = (single.classes, single.data.preprocessing, single.samples.columns)
+    extractor = single.data.extractor if single.job.spec.recipe.uses_ngrams else None
 
     def work(job: Job, dataset: Dataset, worker: Worker) -> tuple[bytes, dict[str, Any]]:
         run = set_up(job.spec, dataset, draw_labelling(job.spec, dataset, job.noise), worker.device)
-        return train_model(run, worker.report, dataset.input_shape, *about)
+        ngrams = extractor.ngrams() if extractor else None
+        return train_model(run, worker.report, dataset.input_shape, *about, ngrams)
 
     [(content, scores)] = single.results(work, [single.job], quiet)
     output.write(content)

@@ -92,7 +92,7 @@ def _job_of(
     """The record's run, with today's code and data."""
     old = record.spec
     recipe = Recipe(**old.recipe)
-    if not recipe.is_pretrained:
+    if not (recipe.is_pretrained or recipe.uses_ngrams):
         match_name("backbone", recipe.backbone, BACKBONES)
     method_class = METHODS[match_name("method", old.method, METHODS)]
     check_installed(method_class)

@@ -40,6 +40,8 @@ class Columns:
     # Features, whatever they look like.
     kept: tuple[str, ...] = ()
     encoding: str = "utf-8"
+    # With none, the columns that plainly hold prose.
+    text: tuple[str, ...] = ()
     # Data to predict on needs no labels.
     labelled: bool = True
     # The labels were given beside the table, so no column is taken for them.
@@ -54,6 +56,7 @@ class DataOptions(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=
     true_label_column: str | None = None
     ignore_columns: Annotated[list[str], BeforeValidator(words)] = []
     keep_columns: Annotated[list[str], BeforeValidator(words)] = []
+    text_column: Annotated[list[str], BeforeValidator(words)] = []
     group_column: str | None = None
     encoding: str | None = None
     corrections: Path | None = None
@@ -66,4 +69,5 @@ class DataOptions(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=
             (*self.ignore_columns,),
             (*self.keep_columns,),
             self.encoding or "utf-8",
+            (*self.text_column,),
         )

@@ -29,6 +29,11 @@ class Preset:
         return self.recipe.model_copy(update=fields | (self.for_short_runs if is_short else {}))
 
 
+def dinov2_side(samples: int) -> int:
+    """Larger images give better features, and take longer. Each side is a multiple of its patch."""
+    return 224 if samples <= 10_000 else 168 if samples <= 100_000 else 112
+
+
 def _cosine_sgd(lr: float) -> dict[str, Any]:
     return {"optimizer": "sgd", "lr": lr, "weight_decay": 1e-3, "schedule": "cosine"}
 
@@ -37,6 +42,8 @@ PLAIN_ADAM = {"optimizer": "adam", "lr": 1e-3, "weight_decay": 0, "schedule": "l
 _CIFAR: dict[str, Any] = {"augment": True, "normalise": True}
 _SGD: dict[str, Any] = {"optimizer": "sgd", "lr": 0.02, "weight_decay": 5e-4}
 _RESNET18 = "timm:resnet18.a1_in1k"
+DINOV2 = "timm:vit_small_patch14_dinov2.lvd142m"
+MINILM = "hf:sentence-transformers/all-MiniLM-L6-v2"
 _TEN_EPOCH_RAMP = {"ramp": 10 / 200}
 
 
@@ -93,7 +100,7 @@ RECIPES = {
         for_short_runs=PLAIN_ADAM,
     ),
     "frozen": Preset(
-        Recipe(backbone=_RESNET18, frozen=True, epochs=20, normalise=True, **_cosine_sgd(0.003)),
+        Recipe(backbone=DINOV2, frozen=True, epochs=20, normalise=True, **_cosine_sgd(0.003)),
         "default with --frozen",
         sized=True,
         for_short_runs=PLAIN_ADAM,
@@ -104,6 +111,15 @@ RECIPES = {
             backbone=_RESNET18, epochs=10, batch_size=32, lr=3e-4, schedule="cosine", augment=True
         ),
         "default for a pretrained backbone",
+    ),
+    "text": Preset(
+        Recipe(backbone=MINILM, frozen=True, epochs=20, **_cosine_sgd(0.003)),
+        "default for your texts, with n-grams beside or in place of the encoder where they help",
+        sized=True,
+    ),
+    "text-fine-tune": Preset(
+        Recipe(backbone=MINILM, head="linear", epochs=4, batch_size=32, lr=5e-5, schedule="cosine"),
+        "fine-tunes a text encoder",
     ),
     "dat-paper": _dat_authors("the DAT authors' recipe", alpha=0.005, beta=5),
     "dat-mnist": _dat_authors("their MNIST example script", alpha=0.18, beta=60, **_AS_SCRIPTED),

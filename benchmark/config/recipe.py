@@ -5,7 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-PRETRAINED = "timm:"
+TIMM, HUB = "timm:", "hf:"
+PRETRAINED = (TIMM, HUB)
+# The backbone for text that needs no download.
+NGRAMS = "ngrams"
 
 
 class Recipe(BaseModel):
@@ -14,8 +17,12 @@ class Recipe(BaseModel):
     backbone: str
     # A pretrained backbone only gives features, and `mlp` is trained on them.
     frozen: bool = False
+    # N-grams join the features of a frozen text encoder.
+    ngrams: bool = False
     # The side that image files are brought to, and that a pretrained backbone sees.
     image_size: int | None = Field(default=None, ge=4, le=1024)
+    # How many values of a table's other columns join a fine-tuned text encoder's. The data sets it.
+    beside_text: int = Field(default=0, ge=0)
     # `hidden` is DAT's Linear-BatchNorm-ReLU-Linear. Every method gets the same head.
     head: Literal["hidden", "linear"] = "hidden"
     epochs: int = Field(ge=1, le=100_000)
@@ -43,8 +50,14 @@ class Recipe(BaseModel):
         return self.backbone.startswith(PRETRAINED)
 
     @property
+    def uses_ngrams(self) -> bool:
+        return self.ngrams or self.backbone == NGRAMS
+
+    @property
     def extractor(self) -> str:
-        """The backbone's name, with the image size where that is part of it."""
+        """The backbone's name, with the image size or the columns where they are part of it."""
+        if self.beside_text:
+            return f"{self.backbone}+{self.beside_text}"
         sized = self.image_size and self.is_pretrained
         return f"{self.backbone}@{self.image_size}" if sized else self.backbone
 
@@ -56,12 +69,12 @@ class Recipe(BaseModel):
     @property
     def preparation(self) -> tuple[object, ...]:
         """Recipes that agree in this can share prepared data."""
-        return self.extractor, self.frozen, self.image_size
+        return self.extractor, self.frozen, self.ngrams, self.image_size
 
     def stored(self) -> dict[str, Any]:
         """The fields that a record holds. Options that are not in use are no part of a run's id."""
-        unused = {name for name in ("frozen", "image_size", "ensemble") if not getattr(self, name)}
-        return self.model_dump(exclude=unused)
+        options = ("frozen", "ngrams", "image_size", "beside_text", "ensemble")
+        return self.model_dump(exclude={name for name in options if not getattr(self, name)})
 
     def steps_per_epoch(self, samples: int) -> int:
         return min(max(1, samples // self.batch_size), self.max_batches or samples)

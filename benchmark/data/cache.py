@@ -5,12 +5,14 @@ import math
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from ..utils.errors import UsageError
@@ -33,6 +35,8 @@ class Inputs:
     array: NDArray[Any]
     digest: str
     rows: Integers | None = None
+    # For text data, one for each row. The array then holds the table's other columns, if any.
+    texts: "pd.Series[str] | None" = None
 
     def __getstate__(self) -> dict[str, Any]:
         return mapped_by_name(vars(self))
@@ -74,6 +78,14 @@ def _slot_and_state(array: "np.memmap[Any, Any]") -> list[str]:
     return Path(str(array.filename)).stem.split("-")[:2]
 
 
+def texts_digest(texts: "pd.Series[str]") -> str:
+    return array_digest(text_hashes(texts))
+
+
+def text_hashes(texts: "pd.Series[str]") -> NDArray[np.uint64]:
+    return pd.util.hash_array(texts.to_numpy(object), categorize=False)
+
+
 def cached(
     slot: str,
     state: str,
@@ -88,15 +100,31 @@ def cached(
     folder = cache_folder()
     if found := _whole(folder, slot, state, shape):
         return found
+    with _writing_to(folder), file_lock(folder / f"{slot}.lock"):
+        if found := _whole(folder, slot, state, shape):
+            return found
+        for old in _outdated(folder, slot, state):
+            with suppress(PermissionError):  # Windows, while another command has it mapped.
+                old.unlink()
+        return _write(folder / f"{slot}-{state}", shape, np.dtype(dtype), iter(pieces()))
+
+
+def remembered(key: str, make: Callable[[], dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+    """A few small arrays whose shapes are not known beforehand, made once."""
+    path = cache_folder() / f"{key}.npz"
+    with _writing_to(path.parent), file_lock(path.with_suffix(".lock")):
+        with suppress(FileNotFoundError, EOFError, ValueError, BadZipFile), np.load(path) as stored:
+            return dict(stored)
+        arrays: dict[str, Any] = make()
+        np.savez(path, **arrays)
+        return arrays
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with file_lock(folder / f"{slot}.lock"):
-            if found := _whole(folder, slot, state, shape):
-                return found
-            for old in _outdated(folder, slot, state):
-                with suppress(PermissionError):  # Windows, while another command has it mapped.
-                    old.unlink()
-            return _write(folder / f"{slot}-{state}", shape, np.dtype(dtype), iter(pieces()))
+        yield
     except OSError as error:
         raise UsageError(
             f"Cannot write to the cache in {folder}: {error.strerror}. Make room, or name another "

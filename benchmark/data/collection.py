@@ -62,7 +62,9 @@ class Collection:
 
     @property
     def kind(self) -> str:
-        return "table" if isinstance(self.inputs, pd.DataFrame) else "images"
+        if not isinstance(self.inputs, pd.DataFrame):
+            return "images"
+        return "text" if self.columns.text else "table"
 
 
 def check_count(name: str, samples: int, width: int = 1) -> None:

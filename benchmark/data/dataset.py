@@ -58,6 +58,8 @@ class Dataset:
     inputs_digest: str = ""
     # Training samples that share a number are copies, or of one patient, say. No split parts them.
     groups: Integers | None = None
+    # The inputs are the token numbers of texts, so distances between them mean nothing.
+    tokenised: bool = False
 
     @property
     def knows_truth(self) -> bool:

@@ -7,18 +7,21 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from ..utils.errors import UsageError
-from ..utils.hashing import array_digest
-from .cache import Inputs
+from ..utils.hashing import array_digest, digest
+from .cache import Inputs, texts_digest
 from .collection import Collection, short_list
 from .images.decoding import decoded
 from .images.pixels import Resizing
 from .tables.column_formats import Format
-from .tables.encoding import Feature, encode, read_as_in_training
+from .tables.encoding import Feature, encode, read_as_in_training, spelled_columns
+from .tables.text_columns import joined_texts
 
 
 class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
     # For a table.
     features: list[Feature] | None = None
+    # For text, the columns that hold it. `features` are then the others.
+    texts: tuple[str, ...] = ()
     # For images. The alias is its name in a model file.
     resizing: Resizing | None = Field(
         default=None, validation_alias="framing", serialization_alias="framing"
@@ -41,7 +44,7 @@ class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
                 *resizing.window
             )
             return f"Images: {resizing.width}x{resizing.height}x{resizing.channels}{window or ''}."
-        kinds: dict[str, list[str]] = {}
+        kinds = {"text": [*self.texts]} if self.texts else {}
         for each in self.features or ():
             kind = "categories" if each.levels is not None else f"{each.format.kind or 'number'}s"
             kinds.setdefault(kind, []).append(each.column)
@@ -54,11 +57,22 @@ class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
         formats = {e.column: e.format if e.levels is None else None for e in self.features or ()}
         return read_as_in_training(formats, samples)
 
-    def stored(self, values: pd.DataFrame | Inputs, name: str) -> Inputs:
+    def stored(self, values: pd.DataFrame | Inputs, samples: Collection) -> Inputs:
+        """`values` are those of the `samples`."""
         if isinstance(values, Inputs):
             return values
-        array = encode(self.features or [], values, name)
-        return Inputs(array, array_digest(array))
+        array = encode(self.features or [], values, samples.name)
+        if not self.texts:
+            return Inputs(array, array_digest(array))
+        texts = self.texts_of(samples)
+        return Inputs(array, digest([array_digest(array), texts_digest(texts)]), texts=texts)
+
+    def texts_of(self, samples: Collection) -> "pd.Series[str]":
+        return joined_texts(samples.table, [*spelled_columns(self.texts, samples).values()])
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.texts, *(each.column for each in self.features or ()))
 
     def _images(self, samples: Collection, resizing: Resizing) -> Inputs:
         given = samples.inputs

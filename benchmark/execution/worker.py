@@ -220,7 +220,7 @@ def _progress_array(file: Path) -> Any:
 def _loaded(worker: Worker, file: Path, precision: Precision) -> Dataset:
     """Workers map one file, and so share its memory."""
     prepared: PreparedData = joblib.load(file, mmap_mode="c")
-    if prepared.images:  # One worker extracts the features, while the others wait for it.
+    if prepared.extractor:  # One worker extracts the features, while the others wait for it.
         torch.set_num_threads(joblib.cpu_count())
     dataset = prepared.with_features(
         worker.device, precision, lambda share: worker.report(share, Field.EXTRACTED)

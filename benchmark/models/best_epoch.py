@@ -5,14 +5,16 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .. import __version__
 from ..config.data_options import Columns
 from ..data.preprocessing import Preprocessing
 from ..methods import Network
 from ..networks.backbones import backbone_named
+from ..networks.ngrams import Ngrams
 from ..networks.pretrained import pretrained
+from ..training.frozen_features import TextEncoder
 from ..training.scoring import accuracy, evaluating, mean_logits, networks_called
 from ..training.task import fit
 from ..training.train_run import Run
@@ -36,6 +38,19 @@ def _predicting_networks(run: Run) -> list[Network]:
     return networks
 
 
+def _frozen_parts(
+    run: Run, preprocessing: Preprocessing, ngrams: Ngrams | None
+) -> dict[str, nn.Module]:
+    """What stands in front of the trained networks, by its name in the model file."""
+    recipe, resizing = run.spec.recipe, preprocessing.resizing
+    parts: dict[str, nn.Module | None] = {"ngrams": ngrams, "words": run.task.samples.scaling.words}
+    if recipe.frozen and resizing:
+        parts["extractor"] = backbone_named(recipe.extractor).build(resizing.input_shape)
+    elif recipe.frozen and recipe.is_pretrained:
+        parts["encoder"] = TextEncoder.named(recipe.extractor)
+    return {name: each for name, each in parts.items() if each is not None}
+
+
 def train_model(
     run: Run,
     report: Callable[[float], None],
@@ -43,12 +58,11 @@ def train_model(
     classes: list[str],
     preprocessing: Preprocessing,
     columns: Columns,
+    ngrams: Ngrams | None,
 ) -> tuple[bytes, dict[str, Any]]:
     """The model file's bytes and its epoch's scores. `report` gets the share that is done."""
     spec, recipe = run.start().spec, run.spec.recipe
-    extractor, resizing = None, preprocessing.resizing
-    if recipe.frozen and resizing:
-        extractor = backbone_named(recipe.extractor).build(resizing.input_shape)
+    frozen = _frozen_parts(run, preprocessing, ngrams)
 
     def described(networks: list[Network]) -> tuple[Description, dict[str, Tensor]]:
         description = Description(
@@ -63,12 +77,13 @@ def train_model(
             if recipe.is_pretrained
             else None,
             frozen=recipe.frozen,
+            ngrams=recipe.uses_ngrams,
             precision=spec.precision,
             label_column=columns.label,
             true_label_column=columns.true_label,
             training={},
         )
-        return description, tensors_of(networks, run.task.samples.scaling, extractor)
+        return description, tensors_of(networks, run.task.samples.scaling, frozen)
 
     # A model that could not be loaded again should fail now, not after its training.
     Model(*described(_predicting_networks(run)), torch.device("cpu"), "fp32")

@@ -15,7 +15,8 @@ from ..data.preprocessing import Preprocessing
 from ..networks.pretrained import Architecture
 from ..utils.errors import UsageError
 
-# Format 1 lacks the type and format of each column, and the window of 16-bit images.
+# Format 1 lacks the type and format of each column, and the window of 16-bit images. It has no
+# text, and no Hugging Face model.
 MODEL_FORMAT = 2
 MODEL_START = rb'.{,8}\{"__metadata__":\{("sha256":"\w+",)?"dat-bench":'
 _KEY, _CHECKSUM = "dat-bench", "sha256"
@@ -35,6 +36,8 @@ class Description(BaseModel, frozen=True):
     # Of a pretrained backbone, or with `frozen` of the extractor in front of `backbone`.
     architecture: Architecture | None
     frozen: bool
+    # Whether n-grams are among the frozen features of a text.
+    ngrams: bool = False
     precision: Precision
     # The columns in which training found its labels.
     label_column: str | None = None

@@ -8,30 +8,32 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ..data.cache import Inputs
 from ..methods import Network
 from ..networks.backbones import BACKBONES, build_head
+from ..networks.ngrams import Ngrams
 from ..networks.precision import at_precision, joined, unwrapped
+from ..networks.text_models import TextArchitecture
 from ..training.batches import DTYPES, Samples, Scaling, as_tensor
-from ..training.frozen_features import extracted
+from ..training.frozen_features import TextEncoder, extracted, text_features
 from ..training.scoring import outputs
 from ..utils.errors import UsageError
 from .file import Description
 
+Parts = dict[str, Any]
 
-def tensors_of(
-    networks: list[Network], scaling: Scaling, extractor: nn.Module | None
-) -> dict[str, Tensor]:
+
+def tensors_of(networks: list[Network], scaling: Scaling, frozen: Parts) -> dict[str, Tensor]:
     """The model's tensors, under names that do not depend on the precision."""
-    parts = _parts([(unwrapped(each.body), unwrapped(each.head)) for each in networks], extractor)
+    parts = _parts([(unwrapped(each.body), unwrapped(each.head)) for each in networks], frozen)
     offset = 0.0 if scaling.offset is None else scaling.offset
     scales = {"factor": torch.as_tensor(scaling.factor), "offset": torch.as_tensor(offset)}
     tensors = parts.state_dict() | {name: each.float() for name, each in scales.items()}
     return {name: each.to("cpu", copy=True) for name, each in tensors.items()}
 
 
-def _parts(pairs: list[tuple[nn.Module, nn.Module]], extractor: nn.Module | None) -> nn.ModuleDict:
-    networks = nn.ModuleList(Network(*pair) for pair in pairs)
-    return nn.ModuleDict({"networks": networks} | ({"extractor": extractor} if extractor else {}))
+def _parts(pairs: list[tuple[nn.Module, nn.Module]], frozen: Parts) -> nn.ModuleDict:
+    return nn.ModuleDict({"networks": nn.ModuleList(Network(*pair) for pair in pairs)} | frozen)
 
 
 class Model:
@@ -39,48 +41,72 @@ class Model:
         self, about: Description, tensors: dict[str, Tensor], device: torch.device, precision: str
     ) -> None:
         self._device, self._precision, dtype = device, precision, DTYPES[precision]
-        self._enlarged = about.architecture.values if about.architecture else 0
+        self._architecture: Any = about.architecture
         weights = dict(tensors)
-        self._scaling = Scaling(dtype, *(weights.pop(e).to(device) for e in ("factor", "offset")))
+        factor, offset = (weights.pop(each).to(device) for each in ("factor", "offset"))
         with torch.random.fork_rng(devices=[]):
-            pairs, self._extractor = _built(about)
+            pairs, self._frozen = _networks(about), _frozen_parts(about, tensors)
         try:
-            _parts(pairs, self._extractor).load_state_dict(weights)
+            _parts(pairs, self._frozen).load_state_dict(weights)
         except RuntimeError:
             raise UsageError(
                 f"The model's weights do not fit the backbone {about.backbone}. Was it trained "
                 "with other code for it, or with a method that changes its networks' layers?"
             ) from None
+        words = self._frozen.get("words")
+        self._scaling = Scaling(dtype, factor, offset, words and words.to(device))
+        self._enlarged = about.architecture.values if about.architecture and not about.frozen else 0
         self._networks = [
             joined(*(at_precision(each, dtype) for each in pair)).to(device).eval()
             for pair in pairs
         ]
 
-    def probabilities(self, stored: NDArray[Any]) -> Iterator[NDArray[np.float32]]:
+    def probabilities(self, inputs: Inputs) -> Iterator[NDArray[np.float32]]:
         """Piece by piece, in order."""
-        step = 1024 if self._extractor or stored.ndim > 2 else 65_536
-        for start in range(0, len(stored), step):
-            piece, enlarged = stored[start : start + step], self._enlarged
-            if self._extractor:
-                found = extracted(self._extractor, piece, enlarged, self._device, self._precision)
-                piece, enlarged = np.concatenate(list(found)), 0
+        step = 1024 if self._frozen or inputs.array.ndim > 2 else 65_536
+        for start in range(0, len(inputs.array), step):
+            piece = self._stored(inputs, slice(start, start + step))
             rows = torch.arange(len(piece), device=self._device)
-            samples = Samples(as_tensor(piece), rows, rows, self._scaling, enlarged)
+            samples = Samples(as_tensor(piece), rows, rows, self._scaling, self._enlarged)
             yield outputs(self._networks, samples).mean(0).softmax(1).cpu().numpy()
 
+    def _stored(self, inputs: Inputs, part: slice) -> NDArray[Any]:
+        """These samples as training stored its own."""
+        piece, frozen, machine = inputs.array[part], self._frozen, (self._device, self._precision)
+        if "extractor" in frozen:
+            found = extracted(frozen["extractor"], piece, self._architecture.values, *machine)
+            return np.concatenate(list(found))
+        if inputs.texts is None:
+            return piece
+        texts = inputs.texts.iloc[part].tolist()
+        if "words" in frozen:
+            return self._architecture.rows(texts, piece)
+        embeddings = frozen["encoder"](texts, *machine) if "encoder" in frozen else None
+        return text_features(texts, embeddings, frozen.get("ngrams"), piece)
 
-def _built(about: Description) -> tuple[list[tuple[nn.Module, nn.Module]], nn.Module | None]:
-    architecture, shape, extractor = about.architecture, about.input_shape, None
-    if architecture and about.frozen and (resizing := about.preprocessing.resizing):
-        extractor = architecture.build(resizing.input_shape)
-    if not (architecture or about.backbone in BACKBONES):
+
+def _networks(about: Description) -> list[tuple[nn.Module, nn.Module]]:
+    fine_tuned = None if about.frozen else about.architecture
+    if not (fine_tuned or about.backbone in BACKBONES):
         raise UsageError(f"The model has the backbone {about.backbone}: name its --plugin.")
-    build = (
-        architecture.build if architecture and not extractor else BACKBONES[about.backbone].build
-    )
-    classes = len(about.classes)
-    pairs = [
-        (build(shape), build_head(about.head, about.features, classes))
+    build = (fine_tuned or BACKBONES[about.backbone]).build
+    return [
+        (build(about.input_shape), build_head(about.head, about.features, len(about.classes)))
         for _ in range(about.networks)
     ]
-    return pairs, extractor
+
+
+def _frozen_parts(about: Description, tensors: dict[str, Tensor]) -> Parts:
+    architecture, resizing = about.architecture, about.preprocessing.resizing
+    parts: Parts = {}
+    if about.ngrams:
+        parts["ngrams"] = Ngrams(
+            *(tensors[f"ngrams.{e}"] for e in ("buckets", "idf", "components"))
+        )
+    if isinstance(architecture, TextArchitecture) and about.frozen:
+        parts["encoder"] = TextEncoder(architecture, architecture.words(), architecture.build())
+    elif isinstance(architecture, TextArchitecture):
+        parts["words"] = architecture.words()
+    elif architecture and about.frozen and resizing:
+        parts["extractor"] = architecture.build(resizing.input_shape)
+    return parts

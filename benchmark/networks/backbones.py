@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ..utils.errors import UsageError
-from .pretrained import build_pretrained, pretrained
+from .pretrained import build_pretrained, pretrained, word_embeddings
 from .resnets import resnet
+from .text_models import WordEmbeddings
 
 Shape = tuple[int, ...]
 
@@ -68,6 +69,8 @@ class Backbone:
     heavy: bool = False
     # The values in an image once it has been scaled to the size that the backbone wants.
     enlarged: int = 0
+    # For a text encoder, whose stored inputs are token numbers: what embeds them.
+    words: Callable[[], WordEmbeddings] | None = None
 
 
 BACKBONES = {
@@ -102,7 +105,8 @@ def backbone_named(name: str) -> Backbone:
 def _pretrained(name: str) -> Backbone:
     build, loaded = partial(build_pretrained, name), pretrained(name)
     values = loaded.architecture.values
-    return Backbone(build, loaded.features, name, smallest_side=4, heavy=True, enlarged=values)
+    words = loaded.words and partial(word_embeddings, name)
+    return Backbone(build, loaded.features, name, 0 if words else 4, True, values, words)
 
 
 def build_head(kind: str, features: int, num_classes: int) -> nn.Module:
@@ -138,7 +142,8 @@ def forward_flops(backbone: Backbone, shape: Shape) -> int:
         body = backbone.build(shape).eval()
         for layer in body.modules():
             layer.register_forward_hook(count)
-        features = tuple(body(torch.zeros(1, *shape)).shape[1:])
+        sample = torch.zeros(1, *shape)
+        features = tuple(body(backbone.words()(sample) if backbone.words else sample).shape[1:])
     if features != (backbone.features,):
         raise ValueError(f"it gives features shaped {features}, not ({backbone.features},)")
     return sum(counts)

@@ -1,84 +1,23 @@
-"""timm's pretrained models as backbones, each behind its own preprocessing."""
+"""Pretrained models by name: `timm:NAME` or `hf:NAME`."""
 
 import copy
-import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from importlib.util import find_spec
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import torch
-import torch.nn.functional as F
-from pydantic import BaseModel
-from torch import Tensor, nn
+from torch import nn
 
-from ..config.recipe import PRETRAINED
+from ..config.recipe import TIMM
 from ..utils.errors import UsageError, one_line
-from ..utils.hashing import array_digest
+from ..utils.hashing import array_digest, digest
+from . import hub
+from .image_models import ImageArchitecture, hub_image_model, timm_model
+from .text_models import TextArchitecture, WordEmbeddings, hub_text_model
 
-
-class Architecture(BaseModel, frozen=True):
-    """All but the weights: enough to build the model with no download."""
-
-    name: str
-    # Images are scaled so that their shorter side is `scale`, then cropped to `side`.
-    side: int
-    scale: int
-    crop: Literal["center", "squash", "border"]
-    filter: Literal["bicubic", "bilinear"]
-    mean: tuple[float, ...]
-    deviation: tuple[float, ...]
-    # The model is built for one input size, as vision transformers are.
-    sized: bool
-
-    @property
-    def values(self) -> int:
-        """How many values one image has, as the model sees it."""
-        return len(self.mean) * self.side**2
-
-    def build(self, shape: tuple[int, ...], model: nn.Module | None = None) -> nn.Module:
-        if model is None:
-            require_timm()
-            import timm
-
-            # Only a built-in architecture: other names would reach a hub or a file.
-            if not re.fullmatch(r"\w+", self.name) or not timm.is_model(self.name):
-                raise UsageError(f"This timm has no architecture {self.name!r}. Upgrade it.")
-            size = self.side if self.sized else None
-            model = timm.create_model(self.name, num_classes=0, img_size=size)
-        return nn.Sequential(_Presentation(self, shape), model)
-
-
-class _Presentation(nn.Module):
-    """Scales, crops and normalises [0, 1] images on the device, so small ones are stored small."""
-
-    rows: Tensor
-    columns: Tensor
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, wanted: Architecture, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        channels, *sides = shape
-        if channels not in (1, len(wanted.mean)):
-            raise ValueError(f"it takes {len(wanted.mean)} channels or one, not {channels}")
-        for name, side in zip(("rows", "columns"), sides, strict=True):
-            scaled = (
-                int(wanted.scale * side / min(sides)) if wanted.crop == "center" else wanted.scale
-            )
-            # Resizing is linear, so a matrix product does it, far quicker than `interpolate`.
-            identity = torch.eye(side)[None, None]
-            matrix = F.interpolate(identity, (scaled, side), mode=wanted.filter, antialias=True)
-            margin = round((scaled - wanted.side) / 2)
-            self.register_buffer(name, matrix[0, 0, margin : margin + wanted.side], False)
-        for name in ("mean", "deviation"):
-            self.register_buffer(name, torch.tensor(getattr(wanted, name))[:, None, None], False)
-
-    def forward(self, images: Tensor) -> Tensor:
-        resized = (self.rows @ (images @ self.columns.T)).clamp_(0, 1)
-        normalised = ((resized - self.mean) / self.deviation).to(resized.dtype)
-        return normalised.contiguous(memory_format=torch.channels_last)
+Architecture = ImageArchitecture | TextArchitecture
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,60 +25,72 @@ class Pretrained:
     architecture: Architecture
     model: nn.Module
     features: int
+    # Of a text encoder. They are never trained.
+    words: WordEmbeddings | None = None
 
     @cached_property
     def weights_digest(self) -> str:
-        return array_digest(*(each.numpy() for each in self.model.state_dict().values()))[:8]
-
-
-def require_timm() -> None:
-    if find_spec("timm") is None:
-        raise UsageError("Pretrained backbones need timm: pip install timm")
+        weights = array_digest(*(each.numpy() for each in self.model.state_dict().values()))[:8]
+        if self.words is None:
+            return weights
+        reading = self.architecture.model_dump(include={"limit", "pooling"})
+        return digest([weights, array_digest(self.words.table.numpy()), reading], 8)
 
 
 @cache
 def pretrained(backbone: str) -> Pretrained:
-    """`timm:NAME`, or `timm:NAME@SIDE` for another input size than the model's own."""
-    require_timm()
-    import timm
-    from timm.data.config import resolve_model_data_config
+    """A name may end in `@SIDE` for an image size, or in `+N` for N columns beside a text."""
+    name, sign, number = [*re.split(r"([@+])(\d{1,7})$", backbone.partition(":")[2]), "", ""][:3]
+    if sign == "+":
+        plain, columns = pretrained(backbone.rpartition("+")[0]), int(number)
+        widened = plain.architecture.model_copy(update={"columns": columns})
+        return replace(plain, architecture=widened, features=plain.features + columns)
+    size = int(number) if number else None
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        if backbone.startswith(TIMM):
+            return _for_images(name, *timm_model(name, size))
+        return _from_hub(name, size)
 
-    name, *asked = re.split(r"@(\d{1,4})$", backbone.removeprefix(PRETRAINED))
-    size = int(asked[0]) if asked else None
+
+def _from_hub(name: str, size: int | None) -> Pretrained:
+    place = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
-        with torch.random.fork_rng(devices=[]):
-            model: Any = timm.create_model(name, pretrained=True, num_classes=0)
-            config = resolve_model_data_config(model)
-            sized = bool(size and model.pretrained_cfg.get("fixed_input_size"))
-    except Exception as error:  # timm and the hub raise all kinds.
+        model = hub.load_model(place)
+        if model.main_input_name == "pixel_values":
+            return _for_images(name, *hub_image_model(place, model, size))
+        architecture, layers, words = hub_text_model(place, model)
+        tokens = torch.from_numpy(architecture.tokens(["a"]))
+        features = architecture.build((), layers).eval()(words(tokens)).shape[1]
+    except UsageError:
+        raise
+    except Exception as error:  # transformers and the hub raise all kinds.
         raise UsageError(
-            f"Cannot load the pretrained model {name!r} ({one_line(error)[:200]}). Check its name "
-            "with timm.list_pretrained(); its first use needs the Hugging Face hub."
+            f"Cannot load the pretrained model {name!r} ({one_line(error)[:200]}). Give a folder, "
+            "or a text encoder or image model of the Hugging Face hub, which its first use needs."
         ) from None
-    side = size or config["input_size"][-1]
-    patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+    if size:
+        raise UsageError(f"{name} reads text, so it takes no --image-size.")
+    return Pretrained(architecture, layers, features, words)
+
+
+def _for_images(name: str, architecture: ImageArchitecture, model: nn.Module) -> Pretrained:
+    side = architecture.side
     try:
-        with torch.random.fork_rng(devices=[]), torch.no_grad():
-            if sized:
-                model = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
-            features = model.eval()(torch.zeros(1, len(config["mean"]), side, side)).shape[1]
+        features = model.eval()(torch.zeros(1, len(architecture.mean), side, side)).shape[1]
     except Exception as error:  # Each model refuses a size in its own way.
+        patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
         sizes = f"a multiple of {patch[0]}" if isinstance(patch, tuple) else "a larger one"
         raise UsageError(
             f"{name} cannot take images of {side}x{side} ({one_line(error)[:200]}). Leave "
             f"--image-size out, or give {sizes}."
         ) from None
-    architecture = Architecture(
-        name=model.pretrained_cfg["architecture"],
-        side=side,
-        scale=max(side, math.floor(side / config["crop_pct"])),
-        crop=config["crop_mode"],
-        filter="bilinear" if config["interpolation"] == "bilinear" else "bicubic",
-        mean=config["mean"],
-        deviation=config["std"],
-        sized=sized,
-    )
     return Pretrained(architecture, model, features)
+
+
+def word_embeddings(backbone: str) -> WordEmbeddings:
+    """A new module, which can move to a device, around the text encoder's own table."""
+    loaded: Any = pretrained(backbone)
+    return WordEmbeddings(loaded.words.table, loaded.architecture.columns)
 
 
 def build_pretrained(backbone: str, shape: tuple[int, ...]) -> nn.Module:

@@ -1,7 +1,4 @@
-"""A grid's names resolved into recipes and methods with checked settings.
-
-The user's own data is listed and its labels checked, but nothing is decoded or downloaded.
-"""
+"""A grid's names resolved into recipes and methods with checked settings."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,7 +14,7 @@ from ..config.assignments import values_to_run
 from ..config.data_options import DataOptions
 from ..config.experiment import Experiment, Grid
 from ..config.presets import RECIPES
-from ..config.recipe import PRETRAINED, Recipe
+from ..config.recipe import Recipe
 from ..data.builtin import data_folder, load_dataset
 from ..data.dataset import Dataset
 from ..data.noise_types import NoiseRequest, parse_noise
@@ -25,9 +22,9 @@ from ..data.sources.opening import open_source
 from ..data.sources.source import Source
 from ..methods import METHODS, Method
 from ..methods.settings import declared_settings, settings_model
-from ..networks.backbones import BACKBONES
 from ..training.batches import SMALLEST_BATCH
 from ..utils.errors import UsageError, as_usage_error, match_name
+from .recipe_choice import choose_recipe
 
 MOST_RUNS = 200_000
 _USUAL_NOISE = "sym:0.2,0.5"
@@ -60,6 +57,7 @@ class ResolvedGrid:
     # The optimiser that the recipe has before any change.
     usual_optimizer: str
     methods: list[MethodConfig]
+    facts: list[str]
 
 
 def resolve_grids(
@@ -77,7 +75,7 @@ def resolve_grids(
             key = tuple(map(_identity, (data, *options)))
             if key not in sources:
                 sources[key] = open_source(data, data_dir, grid, load, not experiment.is_audit)
-            resolved += _resolve(grid, sources[key], experiment.is_audit)
+            resolved += _resolve(experiment, grid, sources[key])
     included = {each.method.name for part in resolved for each in part.methods}
     for owner in {_owner(each) for each in experiment.adjusted} - included - {"recipe"}:
         raise UsageError(f"There are settings for {owner!r}, but it is not among --methods.")
@@ -154,55 +152,26 @@ def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
     return {name: value for name, value in values.items() if value != defaults[name]}
 
 
-def _resolve(grid: Grid, source: Source, is_audit: bool) -> Iterator[ResolvedGrid]:
+def _resolve(experiment: Experiment, grid: Grid, source: Source) -> Iterator[ResolvedGrid]:
     flags = grid.model_dump(include=_RECIPE_FLAGS, exclude_none=True)
     noises = parse_noise(grid.noise or ["given" if source.is_users else _USUAL_NOISE])
     for changes in _sweep(grid, "recipe"):
         for both in flags.keys() & changes.keys():
             raise UsageError(f"{both} is given twice: as itself and as recipe.{both}.")
         changes |= flags
-        name = match_name("recipe", grid.recipe or _usual_recipe(source, changes), RECIPES)
-        preset = RECIPES[name]
-        usual = (
-            preset.sized_for(grid.subset or len(source.train)) if preset.sized else preset.recipe
-        )
-        defaults = usual.model_dump() | (preset.for_short_runs if is_audit else {})
-        with as_usage_error():
-            recipe = _checked(Recipe(**defaults | changes))
-        changed = _changes(recipe.model_dump(), defaults)
-        methods = list(_method_configs(grid, name))
+        choice = choose_recipe(experiment, grid, source, changes)
         yield ResolvedGrid(
             grid,
             source,
             noises,
-            name,
-            recipe,
-            changed,
+            choice.name,
+            choice.recipe,
+            _changes(choice.recipe.model_dump(), choice.defaults),
             list(changes),
-            defaults["optimizer"],
-            methods,
+            choice.defaults["optimizer"],
+            list(_method_configs(grid, choice.name)),
+            choice.facts,
         )
-
-
-def _usual_recipe(source: Source, changes: dict[str, Any]) -> str:
-    if changes.get("frozen"):
-        return "frozen"
-    pretrained = str(changes.get("backbone")).lower().startswith(PRETRAINED)
-    return "fine-tune" if pretrained else source.recipe
-
-
-def _checked(recipe: Recipe) -> Recipe:
-    name = recipe.backbone.strip()
-    if name.lower().startswith(PRETRAINED):
-        # The model normalises images in its own way.
-        fields = {"backbone": PRETRAINED + name[len(PRETRAINED) :]}
-        return recipe.model_copy(update=fields | ({} if recipe.frozen else {"normalise": False}))
-    name = match_name("backbone", name, BACKBONES)
-    if recipe.frozen:
-        raise UsageError(
-            f"--frozen needs a pretrained backbone, such as {RECIPES['frozen'].recipe.backbone}."
-        )
-    return recipe.model_copy(update={"backbone": name})
 
 
 def _method_configs(grid: Grid, recipe_name: str) -> Iterator[MethodConfig]:

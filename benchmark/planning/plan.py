@@ -72,17 +72,20 @@ def make_plan(
     prepared: dict[object, PreparedData] = {}
     data, sources, tuner = {}, {}, Tuner(folder)
     jobs: dict[str, Job] = {}
+    summaries = []
     for grid in grids:
         key = (id(grid.source), grid.recipe.preparation)
         if key not in prepared:
             prepared[key] = prepare_data(grid.source, grid.recipe, experiment.hold_out)
+            summary = prepared[key].summary
+            summaries.append(replace(summary, facts=summary.facts + grid.facts))
         dataset = prepared[key].dataset
         data[dataset.fingerprint], sources[dataset.fingerprint] = prepared[key], grid.source
         for job in _jobs(experiment, grid, dataset, machine, tuner):
             # Grids may overlap. Their common run is done once, with the diagnostics of both.
             asked = jobs.get(job.spec.run_id, job).diagnostics
             jobs[job.spec.run_id] = replace(job, diagnostics=job.diagnostics | asked)
-    show_summaries((each.summary for each in prepared.values()), quiet)
+    show_summaries(summaries, quiet)
 
     whole = list(jobs.values())
     ours = _shard(whole, *resources.shard) if resources.shard else whole

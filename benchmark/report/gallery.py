@@ -16,6 +16,7 @@ from .templating import render
 MOST_SHOWN = 200
 _THUMBNAIL = Resizing(150, 150, crop="border")
 _MOST_COLUMNS, _MOST_CLASSES_DRAWN = 12, 100
+_MOST_OF_A_CELL, _MOST_TEXT = 40, 600
 
 
 def gallery(
@@ -28,10 +29,15 @@ def gallery(
     """The index of `suspects` is each one's position in `samples`."""
     top, inputs = suspects.head(MOST_SHOWN), samples.inputs
     rows = top.to_dict("records")
-    columns = list(inputs.columns[:_MOST_COLUMNS]) if isinstance(inputs, pd.DataFrame) else []
+    texts = samples.columns.text
+    columns = [*texts, *inputs.columns.drop([*texts])] if isinstance(inputs, pd.DataFrame) else []
+    columns = columns[:_MOST_COLUMNS]
     for row, position in zip(rows, top.index, strict=True):
         if isinstance(inputs, pd.DataFrame):
-            row["cells"] = [str(each)[:40] for each in inputs.iloc[position, :_MOST_COLUMNS]]
+            row["cells"] = [
+                str(inputs[each].iloc[position])[: _MOST_TEXT if each in texts else _MOST_OF_A_CELL]
+                for each in columns
+            ]
         else:
             row["picture"] = _picture(inputs[position], resizing.window if resizing else None)
     return render(
@@ -39,6 +45,7 @@ def gallery(
         name=samples.name,
         rows=rows,
         columns=columns,
+        texts=len(texts),
         count=len(suspects),
         flagged=int(suspects["flagged"].sum()),
         transition=transition if len(transition) <= _MOST_CLASSES_DRAWN else None,

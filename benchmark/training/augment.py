@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..networks.text_models import PADDING
+
 CROP_PADDING = 4
 # The largest rotation (radians), shears, shifts (in half-sides), and changes of brightness,
 # contrast and colour. Each image gets two of the eight.
@@ -47,6 +49,13 @@ def distort(stored: Tensor) -> Tensor:
     images = images.mean(3, keepdim=True).lerp(images, colour)
     images = images.mean((1, 2, 3), keepdim=True).lerp(images, contrast) * brightness
     return _cut_out(images.clamp(0, 255) if stored.dtype == torch.uint8 else images)
+
+
+def drop_tokens(tokens: Tensor, columns: Tensor) -> Tensor:
+    """The strong view of a text hides a fifth of its tokens, but never the first."""
+    hidden = torch.rand_like(tokens) < _SWAPPED_SHARE
+    hidden[:, 0] = False
+    return torch.cat([tokens.masked_fill(hidden, PADDING), distort(columns)], 1)
 
 
 def _warp(images: Tensor, across: list[Tensor], down: list[Tensor]) -> Tensor:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..data.dataset import Dataset
-from .augment import crop_and_flip, distort
+from ..networks.text_models import WordEmbeddings
+from .augment import crop_and_flip, distort, drop_tokens
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
@@ -55,6 +56,8 @@ class Scaling:
     dtype: torch.dtype
     factor: Tensor | float
     offset: Tensor | None = None
+    # Where the stored values are token numbers, these embed them first.
+    words: WordEmbeddings | None = None
 
     @classmethod
     def fit(cls, stored: Tensor, dtype: torch.dtype, normalise: bool) -> "Scaling":
@@ -66,7 +69,7 @@ class Scaling:
         return cls(dtype, 1 / deviation, -mean / deviation)
 
     def __call__(self, stored: Tensor) -> Tensor:
-        scaled = stored.float().mul_(self.factor)
+        scaled = (self.words(stored) if self.words else stored.float()).mul_(self.factor)
         return (scaled if self.offset is None else scaled.add_(self.offset)).to(self.dtype)
 
 
@@ -99,8 +102,11 @@ class Samples:
         # A set too large for the GPU stays in the host's memory, or on its disk.
         gathered = self.stored.index_select(0, rows.to(self.stored.device)).to(rows.device)
         gathered = crop_and_flip(gathered) if augment and gathered.ndim == 4 else gathered
+        if strong:
+            words = self.scaling.words
+            gathered = drop_tokens(*words.parts(gathered)) if words else distort(gathered)
         # Moving the axis of (B, H, W, C) gives torch's channels-last layout with no copy.
-        return self.scaling(distort(gathered) if strong else gathered).movedim(-1, 1)
+        return self.scaling(gathered).movedim(-1, 1)
 
     def chunks(self) -> Iterator[Tensor]:
         """Every input in order, unaugmented, in pieces that suit the device."""

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -177,12 +177,13 @@ def set_up(
     scaling = Scaling.fit(
         train_inputs[measured].to(device), DTYPES[spec.precision], spec.recipe.normalise
     )
-    enlarged = backbone_named(spec.recipe.network).enlarged
+    backbone = backbone_named(spec.recipe.network)
+    scaling = replace(scaling, words=backbone.words and backbone.words().to(device))
 
     def samples(rows: Integers, labels: Integers, stored: Tensor = train_inputs) -> Samples:
         on_device = (torch.tensor(each, device=device) for each in (rows, labels[rows]))
         groups = dataset.groups if stored is train_inputs else None
-        return Samples(stored, next(on_device), next(on_device), scaling, enlarged, groups)
+        return Samples(stored, next(on_device), next(on_device), scaling, backbone.enlarged, groups)
 
     method = METHODS[spec.method](**spec.settings)
     privileged: dict[str, Callable[[], Any]] = {

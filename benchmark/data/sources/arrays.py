@@ -1,10 +1,12 @@
 """Arrays, `.npz` files and torch data sets as collections."""
 
+import os
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,10 @@ from numpy.typing import NDArray
 from ...config.data_options import Columns
 from ...utils.errors import UsageError, match_name, plain_name
 from ..collection import MOST_VALUES, Collection, as_text, check_count, short_list
-from ..images.image_files import locate
+from ..images.image_files import is_image, locate
 from ..tables.columns import table_collection
 
-_INPUTS = "x|inputs?|images?|features?|data|arr0"
+_INPUTS = "x|texts?|inputs?|images?|features?|data|arr0"
 _LABELS = "y|(noisy)?labels?|targets?|ynoisy|arr1"
 _TRUE_LABELS = "(true|clean)(y|labels?)|y(true|clean)"
 _MOST_BYTES = 8 * MOST_VALUES
@@ -27,16 +29,20 @@ _MOST_BYTES = 8 * MOST_VALUES
 def array_collection(
     name: str, inputs: Any, labels: Any = None, true: Any = None, *, columns: Columns | None = None
 ) -> Collection:
-    """`inputs` are vectors, images, a data frame of features, or the paths of images."""
+    """`inputs` are vectors, images, a data frame of features, texts, or the paths of images."""
 
     def where(position: int) -> str:
         return f"{name}, row {position}"
 
-    if not isinstance(inputs, pd.DataFrame):
+    columns = columns or Columns()
+    if _are_texts(inputs, columns):
+        columns = replace(columns, text=columns.text[:1] or ("text",))
+        inputs = pd.DataFrame({columns.text[0]: pd.array([*inputs], "string[pyarrow]")})
+    elif not isinstance(inputs, pd.DataFrame):
         inputs = _numbers(name, inputs)
     found = [None if each is None else _labels(name, each, len(inputs)) for each in (labels, true)]
     if isinstance(inputs, pd.DataFrame):
-        columns = replace(columns or Columns(), label=None, true_label=None, labelled=False)
+        columns = replace(columns, label=None, true_label=None, labelled=False)
         table = table_collection(inputs, name, replace(columns, labels_apart=True))
         return replace(table, labels=found[0], true_labels=found[1])
     if inputs.dtype.kind == "U":
@@ -46,6 +52,18 @@ def array_collection(
         frame = pd.DataFrame(inputs.astype(np.float32, copy=False), copy=False).add_prefix("x")
         return Collection(name, frame, found[0], found[1], where)
     return Collection(name, _images(inputs, where), found[0], found[1], where)
+
+
+def _are_texts(given: Any, columns: Columns) -> bool:
+    """Strings are texts, unless they name image files."""
+    is_a_series = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1
+    first = [*islice(given, 100)] if is_a_series else []
+    strings = [each for each in first if isinstance(each, str)]
+    if not strings or columns.text:
+        return bool(strings)
+    # Unlike Path.is_file, this takes a text of any length.
+    files = sum(is_image(each) or os.path.isfile(each) for each in strings)  # noqa: PTH113
+    return 2 * files <= len(strings)
 
 
 def _numbers(name: str, given: Any) -> NDArray[Any]:
@@ -139,8 +157,9 @@ def npz_collection(path: Path, columns: Columns, part: str) -> Collection:
     groups = None if groups is None else _labels(name, groups, len(inputs))
     rest = [each for each in keys if each not in named]
     unused = [f"the arrays {short_list(rest)}"] * bool(rest)
-    samples = array_collection(name, inputs, labels, true).leaving_out(*unused)
-    return replace(samples, groups=groups, columns=found, file=path)
+    samples = array_collection(name, inputs, labels, true, columns=Columns(text=columns.text))
+    found = replace(found, text=samples.columns.text)
+    return replace(samples, groups=groups, columns=found, file=path).leaving_out(*unused)
 
 
 def torch_collection(name: str, dataset: Any) -> Collection:

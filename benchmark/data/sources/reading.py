@@ -37,7 +37,7 @@ def read_training(data: Any, columns: Columns, name: str = "data") -> Collection
     if isinstance(data, tuple) and 1 <= len(data) <= 3:
         found = array_collection(name, *data, columns=columns)
     elif hasattr(data, "shape") or isinstance(data, list):
-        found = array_collection(name, data)
+        found = array_collection(name, data, columns=columns)
     elif hasattr(data, "__len__") and hasattr(data, "__getitem__") and not isinstance(data, dict):
         found = torch_collection(name, data)
     else:

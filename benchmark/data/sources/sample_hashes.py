@@ -30,7 +30,7 @@ def _of_rows(samples: Collection) -> Hashes:
     table, found = TrainingTable(frame, samples.where), np.zeros(len(frame), np.uint64)
     for name in (each for each in frame.columns if not excluded_by_name(each)):
         try:
-            read = table.read(name)
+            read = None if name in samples.columns.text else table.read(name)
         except UsageError:  # A column that is no feature need not be regular.
             read = None
         values = pd.Series(read[0] if read else categories(frame[name]))

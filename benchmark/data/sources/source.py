@@ -28,6 +28,8 @@ class Requirements:
     exact: bool
     # Without a test set, a part of the samples becomes one.
     hold_out: bool
+    # If not, columns of text are left out.
+    reads_text: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from ..preprocessing import Preprocessing
 from ..tables.encoding import MOST_LEVELS, fit_features, read_as_in_training
 from ..tables.feature_selection import Selection, leaking_columns, select_columns
 from ..tables.table_files import uncompressed_name
+from ..tables.text_columns import joined_texts
 from .classes import Classes, has_labels
 from .corrections import Corrected, corrected
 from .leakage import (
@@ -27,6 +28,7 @@ from .leakage import (
     group_numbers,
     hold_out,
     separate,
+    text_copies,
 )
 from .reading import parts_to_test_on, read_test, read_training
 from .source import LoadedData, Requirements
@@ -57,6 +59,7 @@ class UserSource:
         self.recipe = self.train.kind
         # Kept from the choice of columns, since hashing a large table takes a while.
         self._copies_in_training: Integers | None = None
+        self._loaded: dict[Requirements, LoadedData] = {}
         if columns.group and self.train.groups is None:
             raise UsageError(
                 f"--group-column needs a table or an .npz, and {self.name} is neither."
@@ -81,7 +84,8 @@ class UserSource:
         return self.classes.number(labels, owner)
 
     def _read_test(self, data: Any, test: Any, tested: bool) -> Collection | None:
-        features = (*self._selection.formats,) if self.train.kind == "table" else ()
+        is_a_table = self.train.kind != "images"
+        features = (*self.train.columns.text, *self._selection.formats) if is_a_table else ()
         columns = replace(
             self.train.columns, labelled=False, labels_apart=False, kept=(), features=features
         )
@@ -101,32 +105,41 @@ class UserSource:
             columns=[e for e in train.columns.kept if e in selection.formats]
         )
         # Copies, and the samples of one group, would make any column seem to know their label.
-        units = (
-            copies_among([selection.values])
-            if train.groups is None
-            else group_numbers([train.groups])
-        )
+        if train.groups is not None:
+            units = group_numbers([train.groups])
+        elif train.columns.text:
+            units = text_copies([joined_texts(train.table, train.columns.text)])
+        else:
+            units = copies_among([selection.checked(train.name).values])
         found: list[str] = []
         for labels in (each for each in (self._labels, self._true) if each is not None):
             distinct = ~pd.Series(units * len(self.classes.names) + labels).duplicated()
             found += leaking_columns(values, labels, np.flatnonzero(distinct))
         if found:
             selection = selection.without([*dict.fromkeys(found)], "gives the label away")
-        elif train.groups is None:
+        elif train.groups is None and not train.columns.text:
             self._copies_in_training = units
-        return selection.checked(train.name)
+        return selection if train.columns.text else selection.checked(train.name)
 
     def load(self, wanted: Requirements) -> LoadedData:
+        """Texts are kept, since choosing their features needs them before the runs do."""
+        if not wanted.reads_text:
+            return self._load(wanted)
+        if wanted not in self._loaded:
+            self._loaded[wanted] = self._load(wanted)
+        return self._loaded[wanted]
+
+    def _load(self, wanted: Requirements) -> LoadedData:
         sets, preprocessing = self._values(wanted)
-        separation = self._separate(sets)
+        separation = self._separate(sets, preprocessing)
         rows, held = separation.rows, np.empty(0, np.int64)
         if self.test is None and wanted.hold_out:
             rows, held = hold_out(self.train.name, self._labels, separation.groups)
         kept = slice(None) if rows is None else rows
         if isinstance(sets[0], pd.DataFrame):
             features = fit_features(sets[0], self._selection.formats, kept)
-            preprocessing = Preprocessing(features=features)
-        whole, *tests = (preprocessing.stored(each, self.name) for each in sets)
+            preprocessing = Preprocessing(features=features, texts=preprocessing.texts)
+        whole, *tests = map(preprocessing.stored, sets, self._collections)
         truth = self._labels if self._true is None else self._true
         dataset = Dataset(
             train_inputs=np.asarray(whole.array[:1]),
@@ -148,7 +161,13 @@ class UserSource:
         given, tests = self.train.inputs, [] if self.test is None else [self.test]
         if isinstance(given, pd.DataFrame):
             later = (read_as_in_training(self._selection.formats, each) for each in tests)
-            return [self._selection.values, *later], Preprocessing()
+            texts = self.train.columns.text * wanted.reads_text
+            if not (texts or self._selection.formats):
+                raise UsageError(
+                    f"{self.name} is text, which this recipe's backbone cannot read. Leave "
+                    "--recipe and --backbone out, or name a text encoder or ngrams."
+                )
+            return [self._selection.values, *later], Preprocessing(texts=texts)
         if isinstance(given, list):
             preprocessing = Preprocessing(
                 resizing=fitted(given, wanted.resizing, wanted.exact), dtype="uint8"
@@ -157,10 +176,17 @@ class UserSource:
             preprocessing = Preprocessing.of_array(given)
         return [preprocessing.values(each) for each in (self.train, *tests)], preprocessing
 
-    def _separate(self, sets: list[Values]) -> Separation:
-        known = None if self.test else self._copies_in_training
-        copies = copies_among(sets) if known is None else known
-        columns = [e.groups for e in (self.train, self.test) if e and e.groups is not None]
+    @property
+    def _collections(self) -> list[Collection]:
+        return [each for each in (self.train, self.test) if each is not None]
+
+    def _separate(self, sets: list[Values], preprocessing: Preprocessing) -> Separation:
+        copies = None if self.test else self._copies_in_training
+        if preprocessing.texts:
+            copies = text_copies([*map(preprocessing.texts_of, self._collections)])
+        elif copies is None:
+            copies = copies_among(sets)
+        columns = [each.groups for each in self._collections if each.groups is not None]
         groups = group_numbers(columns) if columns else None
         return separate(self.train.name, len(self.train), copies, groups)
 
@@ -171,7 +197,11 @@ class UserSource:
         if tiny := [repr(self.classes.names[at]) for at in np.flatnonzero(sizes < _FEW_SAMPLES)]:
             facts.append(f"Classes with fewer than {_FEW_SAMPLES} samples: {short_list(tiny)}.")
         left_out = [*train.left_out, *separation.left_out]
-        if train.kind == "table":
+        if train.columns.text and not preprocessing.texts:
+            left_out.append(
+                f"{short_list([*train.columns.text])} (text, which the backbone cannot read)"
+            )
+        if train.kind != "images":
             left_out += self._selection.notes()
             columns = self._selection.values.select_dtypes("category").items()
             if many := [str(name) for name, e in columns if len(e.cat.categories) > MOST_LEVELS]:

@@ -1,4 +1,4 @@
-"""SingleRun cells, however they were typed: gaps, numbers, and other spellings of one value."""
+"""Single cells, however they were typed: gaps, numbers, and other spellings of one value."""
 
 import re
 import unicodedata

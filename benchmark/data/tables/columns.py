@@ -1,4 +1,4 @@
-"""What each column of a table is: the label, the true label, the group, an image or a feature."""
+"""What each column of a table is: the label, the true label, the group, an input or a feature."""
 
 import re
 from collections import Counter
@@ -13,7 +13,9 @@ from ...config.data_options import Columns
 from ...utils.errors import UsageError, match_name, plain_name
 from ..collection import Collection, as_text, short_list
 from .cells import is_number
+from .feature_selection import excluded_by_name, is_an_id
 from .image_columns import image_column, images_by_name, images_in
+from .text_columns import prose_columns
 
 # The first pattern that any name matches decides. Two names that match it are ambiguous.
 _LABEL = (
@@ -41,9 +43,17 @@ def table_collection(
     whole = frame.drop(columns=[e for e in {found.label, found.true_label} if e is not None])
     rest = whole.drop(columns=[e for e in whole.columns if e in (found.group, *found.ignored)])
     unclaimed = rest.drop(columns=[e for e in rest.columns if e in (*found.kept, *found.features)])
-    image = None if columns.features else image_column(unclaimed, name)
-    if found.label is None and image and len(rest.columns) == 2 and not columns.labels_apart:
-        found, rest = replace(found, label=rest.columns.drop(image)[0]), rest[[image]]
+    is_known = columns.features or found.text
+    image = None if is_known else image_column(unclaimed, name)
+    if not (is_known or image):
+        candidates = [each for each in unclaimed.columns if not excluded_by_name(each)]
+        found = replace(found, text=prose_columns(unclaimed, candidates))
+    if found.label is None and not (columns.labels_apart or columns.features):
+        inputs = [image] if image else [*found.text]
+        others = [e for e in rest.columns.drop(inputs) if image or not is_an_id(e)]
+        if inputs and len(others) == 1:
+            found = replace(found, label=others[0])
+            rest, whole = rest.drop(columns=others), whole.drop(columns=others)
     if found.label is None and columns.labelled:
         raise UsageError(
             f"Which column of {name} holds the labels? Name it with --label-column. "
@@ -57,7 +67,7 @@ def table_collection(
     samples = Collection(name, frame, labels, truths, where, None, groups, found, None, ignored)
     if image is not None:
         images, given = images_in(rest[image], file, where)
-    elif not (columns.features or found.kept) and (
+    elif not (columns.features or found.kept or found.text) and (
         named := images_by_name(rest, name, file, where)
     ):
         image, images = named
@@ -92,8 +102,14 @@ def _resolved(frame: pd.DataFrame, name: str, columns: Columns) -> Columns:
         return found[0] if len(found) == 1 else None
 
     label, true, group = map(chosen, (columns.label, columns.true_label, columns.group))
-    ignored, kept = ((*filter(None, map(chosen, e)),) for e in (columns.ignored, columns.kept))
-    taken = {plain_name(each or "") for each in (label, true, group, *kept, *columns.features)}
+    ignored, kept, text = (
+        (*filter(None, map(chosen, each)),)
+        for each in (columns.ignored, columns.kept, columns.text)
+    )
+    for both in (each for each in text if each in (label, true, group, *ignored)):
+        raise UsageError(f"Column {both!r} of {name} is given as text, and for another use too.")
+    claimed = (label, true, group, *kept, *text, *columns.features)
+    taken = {plain_name(each or "") for each in claimed}
     others = [each for each in frame.columns if plain_name(each) not in taken]
     others *= not columns.labels_apart
     candidates = [e for e in others if e not in ignored and not _is_a_coordinate(frame, e)]
@@ -103,7 +119,9 @@ def _resolved(frame: pd.DataFrame, name: str, columns: Columns) -> Columns:
     pattern = f"({_TRUTH})({kinds})|({kinds})({_TRUTH})|(ground)?truth|gt"
     true = true or only(others, pattern, "--true-label-column")
     label = label or (None if columns.labelled else true)
-    return replace(columns, label=label, true_label=true, group=group, ignored=ignored, kept=kept)
+    return replace(
+        columns, label=label, true_label=true, group=group, ignored=ignored, kept=kept, text=text
+    )
 
 
 def _is_a_coordinate(frame: pd.DataFrame, column: str) -> bool:

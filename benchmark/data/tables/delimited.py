@@ -18,6 +18,7 @@ from .headers import SAMPLED_ROWS, first_row, with_header
 
 _CELLS_AT_ONCE = 1_000_000
 _LONGEST_CELL = 2**31 - 1
+_BY_CHANCE = 0.1
 # `path label`, where both may hold spaces.
 _LISTED_IMAGE = re.compile(rf"(?im)^([^\t\n]*?{IMAGE_SUFFIX}) +(?=[^,;|\s])".encode())
 
@@ -40,6 +41,8 @@ def read_delimited(path: Path, content: bytes, known: Sequence[str]) -> pd.DataF
     csv.field_size_limit(_LONGEST_CELL)
     content = _with_tabs_after_paths(content)
     layout = _best_layout(content, known, csv.QUOTE_MINIMAL)
+    if len(layout.first) == 1:  # Writers quote an empty cell there, to tell it from a blank line.
+        content = re.sub(rb'(?m)^""(?=\r?$)', b"NA", content)
     try:
         cells = _cells(path, content, layout, csv.QUOTE_MINIMAL)
         _check_quotes(path, content, cells, layout)
@@ -144,15 +147,20 @@ def _check_quotes(path: Path, content: bytes, cells: pd.DataFrame, layout: _Layo
         return
     width, separator = len(layout.first), layout.separator
     usual = [{*map(_shape, cells[at].head(10 * SAMPLED_ROWS))} - {""} for at in range(width)]
+    broken, swallowing = 0, []
     for at in range(width):
         for row, cell in cells[at][cells[at].str.contains("[\r\n]")].items():
             lines = [each.split(separator) for each in cell.splitlines() if each] + [[]] * 2
             rest, start = lines[0][1:], lines[1][:at]
             others = [*enumerate(rest, at + 1), *enumerate(start)]
+            broken += 1
             if len(rest) == width - at - 1 and len(others) == width - 1:
                 plain = any(_shape(text) in usual[column] for column, text in others)
-                if plain or (width == 1 and len(lines) > 4):
-                    raise _stray_quote(path, int(str(row)))
+                if plain or (width == 1 and len(lines) > 4 and " " not in cell):
+                    swallowing.append(int(str(row)))
+    # Among many texts of several lines, a few look like rows by chance.
+    if swallowing and len(swallowing) > _BY_CHANCE * broken:
+        raise _stray_quote(path, swallowing[0])
 
 
 def _shape(cell: str) -> str:

@@ -1,6 +1,6 @@
 """A table's columns as a network's inputs: numbers standardised, categories one-hot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,19 +45,25 @@ def categories(column: "pd.Series[Any]") -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(merged[codes], pd.Index(names)).remove_unused_categories()
 
 
-def read_as_in_training(formats: Mapping[str, Format | None], samples: Collection) -> pd.DataFrame:
-    """Training's columns of another table: floats where there is a format, else categories."""
-    frame = samples.table
-    spelled = {plain_name(each): each for each in frame.columns} | {e: e for e in frame.columns}
-    found = {each: spelled.get(each, spelled.get(plain_name(each), "")) for each in formats}
+def spelled_columns(names: Iterable[str], samples: Collection) -> dict[str, str]:
+    """How another table spells each of training's columns."""
+    columns = samples.table.columns
+    spelled = {plain_name(each): each for each in columns} | {each: each for each in columns}
+    found = {each: spelled.get(each, spelled.get(plain_name(each), "")) for each in names}
     if missing := [each for each, column in found.items() if not column]:
         raise UsageError(f"{samples.name} lacks columns that training has: {short_list(missing)}.")
+    return found
+
+
+def read_as_in_training(formats: Mapping[str, Format | None], samples: Collection) -> pd.DataFrame:
+    """Training's columns of another table: floats where there is a format, else categories."""
+    frame, found = samples.table, spelled_columns(formats, samples)
     table = NewTable(frame, samples.where, {found[e]: form for e, form in formats.items() if form})
     values = {
         each: table.read(column).to_numpy() if formats[each] else categories(frame[column])
         for each, column in found.items()
     }
-    return pd.DataFrame(values, copy=False)
+    return pd.DataFrame(values, pd.RangeIndex(len(frame)), copy=False)
 
 
 def fit_features(

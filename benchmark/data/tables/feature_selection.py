@@ -43,9 +43,12 @@ class Selection:
 
     def checked(self, name: str) -> "Selection":
         if not self.formats:
-            why = f" Left out are {'; '.join(self.notes())}. To use one, give --keep-columns."
+            why = (
+                f" Left out are {'; '.join(self.notes())}. To use one, give --keep-columns or "
+                "--text-column."
+            )
             raise UsageError(
-                f"{name} has no column of features or of image paths.{why * bool(self.left_out)}"
+                f"{name} has no column of features, text or image paths.{why * bool(self.left_out)}"
             )
         return self
 
@@ -54,7 +57,7 @@ def select_columns(samples: Collection) -> Selection:
     table, values = TrainingTable(samples.table, samples.where), {}
     formats: dict[str, Format | None] = {}
     left_out: dict[str, list[str]] = {}
-    for name in samples.table.columns:
+    for name in samples.table.columns.drop([*samples.columns.text]):
         kept = name in samples.columns.kept
         reason = None if kept else excluded_by_name(name)
         if reason is None:
@@ -64,11 +67,16 @@ def select_columns(samples: Collection) -> Selection:
                 values[name], formats[name] = column, form
                 continue
         left_out.setdefault(reason, []).append(name or "an unnamed column")
-    return Selection(pd.DataFrame(values, copy=False), formats, left_out).checked(samples.name)
+    rows = pd.RangeIndex(len(samples))
+    return Selection(pd.DataFrame(values, rows, copy=False), formats, left_out)
+
+
+def is_an_id(column: str) -> bool:
+    return bool(re.fullmatch(_ID_NAME, plain_name(column)) or re.search(_ID_WORD, column))
 
 
 def excluded_by_name(column: str) -> str | None:
-    if re.fullmatch(_ID_NAME, plain_name(column)) or re.search(_ID_WORD, column):
+    if is_an_id(column):
         return "named like an id"
     is_a_label = re.search(r"(?i:(^|[\W_])labels?($|[\W_\d]))|[a-z]Label", column)
     return "named like a label" if is_a_label else None

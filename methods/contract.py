@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .settings import declared_settings, settings_model
 
-Privilege = Literal["noise_rate", "transition", "trusted"]
+Privilege = Literal["noise_rate", "transition", "trusted", "votes"]
 Ingredient = Literal["adam", "sgd", "augmentation", "strong augmentation"]
 Predictor = Callable[[Tensor], Tensor]
 M = TypeVar("M", bound=nn.Module)
@@ -46,6 +46,22 @@ class Batch(Protocol):
         """A weak view, distorted further and with a patch cut out; each image in its own way."""
 
 
+class Votes(Protocol):
+    """Each training sample's votes. The first three hold one entry a vote, sorted by sample."""
+
+    # Positions in `Task.labels`.
+    samples: Tensor
+    annotators: Tensor
+    labels: Tensor
+    num_annotators: int
+
+    def of(self, indices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A row for each sample, of its annotators, their labels, and 1 or for padding 0."""
+
+    def shares(self) -> Tensor:
+        """For each sample, the share of its votes that each class got."""
+
+
 class Step:
     """One call for the engine to make: `function(*batches)`, which returns a loss to log.
 
@@ -77,6 +93,10 @@ class Task(Protocol):
     @property
     def transition(self) -> Tensor:
         """T[i, j] = P(given j | true i). Needs the privilege `transition`."""
+
+    @property
+    def votes(self) -> Votes:
+        """What each annotator said. Needs the privilege `votes`."""
 
     def network(self) -> Network:
         """A new network. For one seed, every method gets the same first one, second one, ..."""
@@ -149,6 +169,8 @@ class Method:
     requires: ClassVar[tuple[str, ...]] = ()
     # What its paper trains with. A table names those that the shared recipe lacks.
     paper_uses: ClassVar[tuple[Ingredient, ...]] = ()
+    # It works on pixels in a way that has no counterpart for vectors or text, so those are refused.
+    images_only: ClassVar[bool] = False
 
     task: Task
     network: Network

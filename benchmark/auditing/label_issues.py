@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,3 +48,11 @@ def find_label_issues(probabilities: NDArray[np.float64], labels: Integers) -> L
     flagged = np.zeros(count, bool)
     flagged[ranked[guesses[ranked] != labels[ranked]][: round(rate * count)]] = True
     return LabelIssues(scores, guesses, flagged, transition, rate)
+
+
+def issues_by_consensus(probabilities: NDArray[Any], labels: Integers) -> LabelIssues:
+    """These probabilities have weighed the votes already, so they need no model of the noise."""
+    scores = 1 - probabilities[np.arange(len(labels)), labels].astype(float)
+    guesses = probabilities.argmax(1)
+    transition = count_matrix(guesses, labels, probabilities.shape[1])
+    return LabelIssues(scores, guesses, guesses != labels, transition, float(scores.mean()))

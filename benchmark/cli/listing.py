@@ -62,6 +62,7 @@ def list_command(plugins: tuple[str, ...]) -> None:
     from ..config.presets import RECIPES
     from ..data.builtin import DATASETS
     from ..data.noise_types import NOISE_TYPES
+    from ..data.real_noise import REAL_NOISE
     from ..networks.backbones import BACKBONES
     from ..plugins import load_plugins
 
@@ -69,7 +70,8 @@ def list_command(plugins: tuple[str, ...]) -> None:
     sections = {
         "Methods (--methods), with their settings (--set METHOD.NAME=VALUE)": list(_methods()),
         "Data sets (--datasets)": [
-            (name, f"{each.summary}; recipe {each.recipe}") for name, each in DATASETS.items()
+            (name, f"{each.summary}; recipe {each.recipe}")
+            for name, each in (DATASETS | REAL_NOISE).items()
         ]
         + [("PATH", "your own class folders, CSV, Excel, JSON Lines, Parquet or .npz")],
         "Noise types (--noise TYPE:RATES)": [

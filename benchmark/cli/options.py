@@ -43,6 +43,7 @@ machine_options = _together(
 )
 column_options = _together(
     label_option,
+    click.option("--annotations", metavar="FILE", help="Several annotators' votes on the samples."),
     click.option(
         "--true-label-column", metavar="NAME", help="For scoring only. [default: by its name]"
     ),
@@ -109,7 +110,7 @@ grid_options = _together(
         "--noise",
         multiple=True,
         metavar="TYPE:RATES",
-        help="Repeatable. [default: sym:0.2,0.5; none for your own data]",
+        help="Repeatable. [default: sym:0.2,0.5; none for your own data, or every votes:HOW]",
     ),
     click.option("--seeds", metavar="N", help="How many seeds. [default: 3]"),
     click.option("--first-seed", metavar="N", help="[default: 0]"),

@@ -13,7 +13,7 @@ _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try th
 
 
 @click.command("audit")
-@click.argument("data")
+@click.argument("data", required=False)
 @click.option("--out", default="audit", show_default=True, metavar="DIR")
 @options.column_options
 @options.recipe_option
@@ -23,13 +23,19 @@ _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try th
 @options.jobs_option
 @options.timeout_option
 @options.machine_options
-def audit_command(data: str, out: str, **flags: Any) -> None:
-    """Rank the samples of DATA by how likely their labels are wrong. DATA is never changed."""
+def audit_command(data: str | None, out: str, **flags: Any) -> None:
+    """Rank the samples of DATA by how likely their labels are wrong. DATA is never changed.
+
+    With --annotations, it also writes the crowd's consensus. DATA can then be left out.
+    """
     from ..commands.audit import audit
 
     found = audit(data, out, **given(flags))
-    flagged, count = int(found.suspects["flagged"].sum()), len(found.suspects)
-    click.echo(f"Estimated noise rate: {found.noise_rate:.1%}. Flagged: {flagged:,} of {count:,}.")
+    if count := len(found.suspects):
+        flagged = f"Flagged: {found.suspects['flagged'].sum():,} of {count:,}."
+        click.echo(f"Estimated noise rate: {found.noise_rate:.1%}. {flagged}")
+    else:
+        click.echo(f"Estimated share of wrong votes: {found.noise_rate:.1%}.")
     for line in found.remarks:
         click.echo(line)
     click.echo("\n  ".join(["Wrote:", *map(str, found.files)]))

@@ -104,7 +104,8 @@ def rows_of(predictions: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 def _summary(about: Description, samples: Collection, values: Any) -> Summary:
     features, left_out = about.preprocessing.features or [], [*samples.left_out]
-    if used := {*map(plain_name, about.preprocessing.columns)}:
+    if about.preprocessing.columns:
+        used = {*map(plain_name, about.preprocessing.columns)}
         if unused := [each for each in samples.table.columns if plain_name(each) not in used]:
             left_out.append(f"{short_list(unused)} (no features of the model)")
     for each in (each for each in features if each.levels is not None):

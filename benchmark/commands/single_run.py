@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from ..config.data_options import DataOptions
 from ..config.experiment import read_experiment
 from ..data.collection import Collection
+from ..data.sources.source import Source
 from ..execution.display import Display
 from ..execution.local_pool import LocalPool
 from ..execution.worker import Work
@@ -30,9 +31,13 @@ class SingleRun:
         return self.plan.data[self.job.spec.data_fingerprint]
 
     @property
+    def source(self) -> Source:
+        return self.plan.sources[self.job.spec.data_fingerprint]
+
+    @property
     def samples(self) -> Collection:
         """The training samples as the user gave them."""
-        return self.plan.sources[self.job.spec.data_fingerprint].train
+        return self.source.train
 
     @property
     def classes(self) -> list[str]:
@@ -51,8 +56,8 @@ def plan_single_run(
 ) -> SingleRun:
     given = {match_name("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
     fixed = {"datasets": [data], "methods": method, "seeds": 1, "first_seed": seed}
-    experiment = read_experiment(**{"noise": "given"} | given | fixed)  # type: ignore[arg-type]
-    plan = make_plan(replace(experiment, hold_out=False, is_audit=is_audit), quiet)
+    experiment = read_experiment(**given | fixed)  # type: ignore[arg-type]
+    plan = make_plan(replace(experiment, one_run=True, is_audit=is_audit), quiet)
     if len(plan.jobs) != 1:
         raise UsageError("Give one data set, one method, one noise and one value for each setting.")
     return SingleRun(plan, plan.jobs[0])

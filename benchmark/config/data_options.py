@@ -48,10 +48,17 @@ class Columns:
     labels_apart: bool = False
     # Known to be features, so never the label, whatever their names.
     features: tuple[str, ...] = ()
+    # With annotations, which can stand in for labels: their columns, which are nothing else.
+    votes: tuple[str, ...] | None = None
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.labelled and self.votes is None
 
 
 class DataOptions(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
     test: Any = None
+    annotations: Any = None
     label_column: str | None = None
     true_label_column: str | None = None
     ignore_columns: Annotated[list[str], BeforeValidator(words)] = []

@@ -87,10 +87,15 @@ class Experiment:
     plugins: list[str | Path]
     # Each run becomes its trials.
     tuning: bool = False
-    # Data with no test set gives up a part of itself as one.
-    hold_out: bool = True
+    # For `train` and `audit`: no noise is added by default, and nothing is held out to test on.
+    one_run: bool = False
     # Networks train for a small part of the recipe, and no test set is used.
     is_audit: bool = False
+
+    @property
+    def hold_out(self) -> bool:
+        """Whether data with no test set gives up a part of itself as one."""
+        return not self.one_run
 
 
 def read_experiment(

@@ -60,7 +60,10 @@ def _paired(method: str) -> None:
 
 
 def _survives(method: str, data: dict[str, Any] | None = None, **changes: Any) -> None:
-    run = toy_run(method, dataset=blobs(**data or {}), **changes)
+    dataset = blobs(**data or {})
+    if METHODS[method].images_only and len(dataset.input_shape) == 1:
+        return
+    run = toy_run(method, dataset=dataset, **changes)
     before = weights(run.task.modules)
     _, after = finish(run)
     _require(after.isfinite().all(), "its weights are not finite")
@@ -149,7 +152,7 @@ def _ignores_the_truth(method: str) -> None:
     _, expected = finish(run)
     trusted = labelling.split.trusted
     other.train_labels[trusted] = honest.train_labels[trusted]
-    scrambled = replace(other, train_inputs=honest.train_inputs)
+    scrambled = replace(other, train_inputs=honest.train_inputs, votes=honest.votes)
     _, found = finish(toy_run(method, dataset=scrambled, labelling=labelling))
     _require(torch.equal(found, expected), "other true labels and test data changed its weights")
 

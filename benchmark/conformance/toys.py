@@ -1,6 +1,7 @@
 """Small data sets and runs that take a fraction of a second."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 from ..config.recipe import Recipe
 from ..config.spec import RunSpec
 from ..data.builtin import data_folder
-from ..data.dataset import Dataset
+from ..data.crowds.votes import Votes
+from ..data.dataset import Dataset, Integers
 from ..data.labelling import Labelling, draw_labelling
 from ..data.noise import Noise
 from ..data.noise_types import parse_noise
@@ -33,7 +35,17 @@ def blobs(
     inputs = [
         patterns[each] + 0.15 * rng.standard_normal((len(each), *shape)) for each in (train, test)
     ]
-    return Dataset(inputs[0], train, inputs[1], test, True, {0: 1}).checked("blobs")
+    dataset = Dataset(inputs[0], train, inputs[1], test, True, {0: 1}).checked("blobs")
+    return replace(dataset, votes=_crowd(train, classes, rng))
+
+
+def _crowd(true: Integers, classes: int, rng: np.random.Generator) -> Votes:
+    """Up to four of six annotators vote on each sample, and guess on a tenth to a half."""
+    samples = np.repeat(np.arange(len(true)), rng.integers(1, 5, len(true)))
+    annotators = np.arange(len(samples)) % 6
+    guessed = rng.random(len(samples)) < np.linspace(0.1, 0.5, 6)[annotators]
+    labels = np.where(guessed, rng.integers(classes, size=len(samples)), true[samples])
+    return Votes(samples, annotators, labels, classes)
 
 
 def toy_noise(dataset: Dataset, setting: str = "sym:0.3") -> Noise:

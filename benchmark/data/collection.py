@@ -1,6 +1,6 @@
 """Samples as the user gave them: found and named, but not yet decoded or encoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ class Collection:
     left_out: list[str] = field(default_factory=list)
     # A table's inputs with the ignored columns too.
     whole: pd.DataFrame | None = None
+    # The row numbers, where some rows were left out.
+    numbers: list[int] | None = None
 
     def __post_init__(self) -> None:
         check_count(self.name, len(self))
@@ -46,6 +48,24 @@ class Collection:
     def leaving_out(self, *things: str) -> "Collection":
         return replace(self, left_out=[*self.left_out, *things])
 
+    def only(self, rows: NDArray[Any]) -> "Collection":
+        def chosen(values: Any) -> Any:
+            if isinstance(values, pd.Series):
+                return values.iloc[rows].reset_index(drop=True)
+            if isinstance(values, list | range):
+                return [values[each] for each in rows]
+            return None if values is None else values.take(rows, axis=0)
+
+        if len(rows) == len(self):
+            return self
+        names = ("inputs", "labels", "true_labels", "paths", "groups", "whole")
+        return replace(
+            self,
+            **{name: chosen(getattr(self, name)) for name in names},
+            where=lambda position: self.where(rows[position]),
+            numbers=chosen(self.numbers or range(len(self))),
+        )
+
     @property
     def table(self) -> pd.DataFrame:
         if not isinstance(self.inputs, pd.DataFrame):
@@ -57,8 +77,8 @@ class Collection:
         return self.labels if self.true_labels is None else self.true_labels
 
     @property
-    def ids(self) -> list[str] | range:
-        return self.paths or range(len(self))
+    def ids(self) -> Sequence[Any]:
+        return self.paths or self.numbers or range(len(self))
 
     @property
     def kind(self) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..utils.errors import UsageError
 from ..utils.hashing import array_digest
+from .crowds.votes import Votes
 
 Integers = NDArray[np.int64]
 MOST_CLASSES = 10_000
@@ -60,6 +61,8 @@ class Dataset:
     groups: Integers | None = None
     # The inputs are the token numbers of texts, so distances between them mean nothing.
     tokenised: bool = False
+    # Where several annotators labelled the training samples.
+    votes: Votes | None = None
 
     @property
     def knows_truth(self) -> bool:
@@ -91,6 +94,7 @@ class Dataset:
             np.array(sorted(self.class_map.items()), dtype=np.int64),
             *([] if self.true_labels is None else [self.true_labels]),
             *([] if self.groups is None else [-1 - self.groups]),
+            *([votes.samples, votes.annotators, votes.labels] if (votes := self.votes) else []),
         )
 
     def __getstate__(self) -> dict[str, Any]:

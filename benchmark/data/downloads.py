@@ -1,6 +1,8 @@
 """Files that are found in the data folder, or downloaded once."""
 
+import hashlib
 import socket
+import urllib.request
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import TypeVar
 from filelock import FileLock
 
 from ..utils.errors import UsageError
+from ..utils.files import atomic_bytes
 from .dataset import Dataset
 
 T = TypeVar("T")
@@ -38,6 +41,24 @@ def found_or_fetched(name: str, root: Path, read: Callable[[bool], T], by_hand: 
         ) from None
     finally:
         socket.setdefaulttimeout(before)
+
+
+def checked_file(path: Path, address: str, sha256: str) -> bytes:
+    """The file's contents. It is downloaded from `address` unless it is there."""
+
+    def read(download: bool) -> bytes:
+        fetch = download and not path.exists()
+        with urllib.request.urlopen(address) if fetch else path.open("rb") as file:
+            content: bytes = file.read()
+        if hashlib.sha256(content).hexdigest() != sha256:
+            raise ValueError("its SHA-256 is not the published file's")
+        if fetch:
+            with atomic_bytes(path) as file:
+                file.write(content)
+        return content
+
+    folder = path.parent
+    return found_or_fetched(path.name, folder, read, f"Get {address} and put it in {folder}")
 
 
 def read_torchvision(class_name: str, class_map: dict[int, int], root: Path) -> Dataset:

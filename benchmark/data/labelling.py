@@ -56,6 +56,8 @@ def draw_labelling(spec: RunSpec, dataset: Dataset, noise: Noise) -> Labelling:
     split = make_split(
         true, spec.seed, spec.subset, val_fraction, spec.trusted, classes, dataset.groups
     )
+    if noise.relabel:
+        given[split.train] = noise.relabel(dataset, split.train)
     if not dataset.knows_truth:
         return Labelling(given, split, classes)
     # Noise that has no matrix of its own is described by what it did to the whole set.

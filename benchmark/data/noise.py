@@ -28,6 +28,8 @@ class Noise:
     known_classes: int | None = None
     # A hash of a plugin's code.
     code: str = ""
+    # Labels for these training rows alone, where a sample's label depends on the other samples.
+    relabel: Callable[[Dataset, Integers], Integers] | None = None
 
     def __str__(self) -> str:
         return noise_name(self.kind, self.rate, ":")

@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from ..utils.errors import UsageError, match_name
-from . import crowd, noise
+from . import cifar_n, noise
 from .class_maps import cycles
+from .crowds.aggregation import AGGREGATIONS, vote_noise
 from .dataset import Dataset
 from .matrix_file import matrix_noise
 from .noise import Matrix, Noise
@@ -33,6 +34,7 @@ class NoiseType:
     build: Callable[[NoiseRequest, Dataset, Path], Noise]
     summary: str
     takes: Literal["rate", "nothing", "label set", "file"] = "rate"
+    label_sets: tuple[str, ...] = ()
 
 
 def _by_class(targets: Callable[[Dataset, int], Matrix], summary: str) -> NoiseType:
@@ -89,9 +91,16 @@ NOISE_TYPES = {
         "file",
     ),
     "human": NoiseType(
-        lambda asked, data, folder: crowd.crowd_noise(asked.argument, data, folder),
-        f"human:{'|'.join(crowd.LABEL_SETS)}, the crowd labels of CIFAR-N",
+        lambda asked, data, folder: cifar_n.crowd_noise(asked.argument, data, folder),
+        f"human:{'|'.join(cifar_n.LABEL_SETS)}, the crowd labels of CIFAR-N",
         "label set",
+        (*cifar_n.LABEL_SETS,),
+    ),
+    "votes": NoiseType(
+        lambda asked, data, _: vote_noise(asked.argument, data),
+        f"votes:{'|'.join(AGGREGATIONS)}, one label from each sample's annotations",
+        "label set",
+        AGGREGATIONS,
     ),
 }
 
@@ -122,16 +131,16 @@ def _names_a_type(word: str, previous: str) -> bool:
 
 
 def _request(kind: str, text: str) -> NoiseRequest:
-    takes = NOISE_TYPES[kind].takes
+    takes, label_sets = NOISE_TYPES[kind].takes, NOISE_TYPES[kind].label_sets
     if takes == "nothing":
         if text.strip("0."):
             raise UsageError(f"Noise {kind!r} takes no rate, but got {text!r}.")
         return NoiseRequest(kind)
     if not text:
-        example = {"rate": "0.2,0.4", "label set": "worst", "file": "my-matrix.csv"}[takes]
+        example = "|".join(label_sets) or {"rate": "0.2,0.4", "file": "my-matrix.csv"}[takes]
         raise UsageError(f"Noise {kind!r} needs a {takes}, as in {kind}:{example}.")
     if takes == "label set":
-        return NoiseRequest(kind, argument=match_name("label set", text, crowd.LABEL_SETS))
+        return NoiseRequest(kind, argument=match_name("label set", text, label_sets))
     return (
         NoiseRequest(kind, argument=text)
         if takes == "file"

@@ -19,6 +19,7 @@ _VALUES_AT_ONCE = 2**23
 
 
 def log_softmax(scores: NDArray[Any]) -> NDArray[Any]:
+    scores = np.asfortranarray(scores)  # NumPy is slow to reduce short rows in the other order.
     shifted = scores - scores.max(1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 

@@ -19,7 +19,7 @@ from ..data.builtin import data_folder, load_dataset
 from ..data.dataset import Dataset
 from ..data.noise_types import NoiseRequest, parse_noise
 from ..data.sources.opening import open_source
-from ..data.sources.source import Source
+from ..data.sources.source import ArraySource, Source
 from ..methods import METHODS, Method
 from ..methods.settings import declared_settings, settings_model
 from ..training.batches import SMALLEST_BATCH
@@ -27,7 +27,6 @@ from ..utils.errors import UsageError, as_usage_error, match_name
 from .recipe_choice import choose_recipe
 
 MOST_RUNS = 200_000
-_USUAL_NOISE = "sym:0.2,0.5"
 _RECIPE_FLAGS = {"backbone", "frozen", "image_size", "epochs", "val_fraction"}
 
 
@@ -39,7 +38,7 @@ class MethodConfig:
     changed_settings: dict[str, Any]
     # What the user set, even to its default.
     given_settings: list[str]
-    # It came in with `all`, and stays out if the data has no true labels.
+    # It came in with `all`, and stays out where the data lacks what it needs.
     optional: bool
 
 
@@ -124,7 +123,9 @@ def _count_runs(grid: Grid) -> int:
     def variants(owner: str) -> int:
         return prod(map(len, _values(grid, owner).values()))
 
-    cells = len(grid.datasets) * len(parse_noise(grid.noise or [_USUAL_NOISE])) * grid.seeds
+    cells = (
+        len(grid.datasets) * len(parse_noise(grid.noise or [ArraySource.usual_noise])) * grid.seeds
+    )
     return cells * variants("recipe") * sum(map(variants, _method_names(grid)))
 
 
@@ -154,7 +155,10 @@ def _changes(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
 
 def _resolve(experiment: Experiment, grid: Grid, source: Source) -> Iterator[ResolvedGrid]:
     flags = grid.model_dump(include=_RECIPE_FLAGS, exclude_none=True)
-    noises = parse_noise(grid.noise or ["given" if source.is_users else _USUAL_NOISE])
+    noises = parse_noise(grid.noise or [source.usual_noise])
+    if experiment.one_run and not grid.noise:
+        by_default = source.is_users and not experiment.is_audit
+        noises = noises[-1:] if by_default else parse_noise(["given"])
     for changes in _sweep(grid, "recipe"):
         for both in flags.keys() & changes.keys():
             raise UsageError(f"{both} is given twice: as itself and as recipe.{both}.")
@@ -186,10 +190,9 @@ def _method_configs(grid: Grid, recipe_name: str) -> Iterator[MethodConfig]:
                 method = METHODS[name](**defaults | changes)
             if "trusted" in method.privileges() and grid.trusted < SMALLEST_BATCH:
                 raise UsageError(f"{name} learns from a trusted set: add, say, --trusted 100.")
-            optional = name not in asked and bool(method.privileges() - {"noise_rate"})
             yield MethodConfig(
                 method,
                 _changes(method.settings, to_jsonable_python(defaults)),
                 list(changes),
-                optional,
+                name not in asked,
             )

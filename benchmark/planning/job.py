@@ -21,6 +21,7 @@ from .devices import Machine
 
 # A step's fixed cost in Python, as floating-point operations a sample.
 _OVERHEAD_FLOPS = 5e5
+_MOST_CONFUSIONS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class JobMaker:
 
     def job(self, method: Method, noise: Noise, seed: int, tuning: Tuning | None = None) -> Job:
         dataset, recipe, method_class = self.dataset, self.recipe, type(method)
-        _check_privileges(method, dataset, noise)
+        if reason := obstacle(method, dataset, noise):
+            raise UsageError(f"{method.name} needs {reason}.")
         if method_class not in self._method_codes:
             self._method_codes[method_class] = code_fingerprint(method_class)
         spec = RunSpec(
@@ -125,9 +127,21 @@ def noise_model(asked: NoiseRequest, dataset: Dataset, data_dir: Path) -> Noise:
     return replace(asked.on(dataset, data_dir), code=plugin_code("noise type", asked.kind))
 
 
-def _check_privileges(method: Method, dataset: Dataset, noise: Noise) -> None:
+def obstacle(method: Method, dataset: Dataset, noise: Noise) -> str | None:
+    """What the method needs and this setting lacks, if anything."""
     wanted = method.privileges()
     if "transition" in wanted and noise.known_classes:
-        raise UsageError(f"{method.name} needs a transition matrix, and open-set noise has none.")
-    if wanted - {"noise_rate"} and not dataset.knows_truth:
-        raise UsageError(f"{method.name} needs true labels, which {dataset.name} does not have.")
+        return "a transition matrix, and open-set noise has none"
+    if wanted & {"transition", "trusted"} and not dataset.knows_truth:
+        return f"true labels, which {dataset.name} does not have"
+    if method.images_only and len(dataset.input_shape) == 1:
+        return f"images, and this recipe gives it {dataset.name} as vectors or text"
+    if "votes" not in wanted:
+        return None
+    if dataset.votes is None:
+        return f"several annotators' votes, which {dataset.name} does not have: give --annotations"
+    if noise.kind.partition(":")[0] not in ("given", "clean", "votes"):
+        return f"the annotators' own votes, which the noise {noise} would not change"
+    if (dataset.votes.annotators.max() + 1) * dataset.num_classes**2 > _MOST_CONFUSIONS:
+        return f"annotators times classes squared to be at most {_MOST_CONFUSIONS:,}"
+    return None

@@ -22,7 +22,7 @@ from ..training.diagnostics import DIAGNOSTICS
 from ..utils.errors import UsageError
 from .devices import Machine, find_machine
 from .grid import ResolvedGrid, resolve_grids
-from .job import Job, JobMaker, noise_model
+from .job import Job, JobMaker, noise_model, obstacle
 from .prepared_data import PreparedData, prepare_data
 from .search_space import SearchSpace
 from .tuner import Tuner
@@ -135,11 +135,12 @@ def _jobs(
     )
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     noises = list(_noises(grid, dataset, data_folder(resources.data_dir)))
-    configs = [each for each in grid.methods if dataset.knows_truth or not each.optional]
     diagnostics = frozenset(name for name in DIAGNOSTICS if getattr(options, name))
     tensorboard = resources.out.expanduser().absolute() / "tensorboard"
 
-    for seed, (noise, noise_options), config in product(seeds, noises, configs):
+    for seed, (noise, noise_options), config in product(seeds, noises, grid.methods):
+        if config.optional and obstacle(config.method, dataset, noise):
+            continue
         job = maker.job(config.method, noise, seed)
         specs, settings, fields = [job.spec], config.changed_settings, grid.changed_recipe
         if experiment.tuning or options.tuned:

@@ -63,8 +63,8 @@ def prepare_data(source: Source, recipe: Recipe, hold_out: bool = True) -> Prepa
     wanted = requirements(recipe, hold_out)
     if wanted.reads_text and source.train.kind != "text":
         raise UsageError(
-            f"The backbone {recipe.backbone} reads text, and {source.name} has none that is plainly "
-            "prose. Name its column with --text-column."
+            f"The backbone {recipe.backbone} reads text, and {source.name} has no column of prose. "
+            "Name its column with --text-column."
         )
     loaded = source.load(wanted)
     dataset, train, test = loaded.dataset, loaded.train, loaded.test

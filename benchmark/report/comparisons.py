@@ -15,6 +15,7 @@ MARKS = {
     "noise_rate": ("†", "told the true noise rate"),
     "transition": ("§", "told the true transition matrix"),
     "trusted": ("‡", "uses clean labels (the trusted set)"),
+    "votes": ("°", "reads every annotator's vote"),
     "ensemble": ("¶", "scored as an ensemble of two or more networks"),
 }
 _SPELLINGS = {"adam": "Adam", "sgd": "SGD"}

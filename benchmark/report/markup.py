@@ -22,6 +22,7 @@ _LATEX = str.maketrans(
         "†": r"$^\dagger$",
         "‡": r"$^\ddagger$",
         "§": r"$^\S$",
+        "°": r"$^\circ$",
         "¶": r"$^\P$",
         "–": "--",
         "—": "---",

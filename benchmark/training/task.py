@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ..config.recipe import Recipe
 from ..data.splits import split_by_group
 from ..methods import Batch, Method, Network, Predictor, Privilege
-from ..methods.contract import M
+from ..methods.contract import M, Votes
 from ..networks.backbones import backbone_named, build_head
 from ..networks.precision import at_precision, joined
 from ..results.rows import CURVES, RUN_COLUMNS
@@ -98,6 +98,10 @@ class TrainingTask:
     @property
     def transition(self) -> Tensor:
         return self._privileged("transition")
+
+    @property
+    def votes(self) -> Votes:
+        return self._privileged("votes")
 
     def network(self) -> Network:
         shape = tuple(self.samples.inputs(slice(1)).shape[1:])

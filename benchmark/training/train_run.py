@@ -22,6 +22,7 @@ from ..results.record import Record, StoredSpec
 from ..utils.hashing import random_stream, torch_seed
 from .batches import DTYPES, Samples, Scaling, stored_inputs
 from .checkpointer import Checkpointer
+from .device_votes import DeviceVotes
 from .diagnostics import DIAGNOSTICS
 from .executors import GraphExecutor, eagerly
 from .scoring import (
@@ -97,8 +98,8 @@ def new_record(spec: RunSpec, dataset: Dataset) -> Record:
         run_id=spec.run_id,
         status="failed",
         spec=StoredSpec(**spec.as_dict()),
-        # Without true labels, there is nothing that a method could be told.
-        privileges=sorted(method.privileges()) if dataset.knows_truth else [],
+        # Without true labels, there is no noise rate that a method could be told.
+        privileges=sorted(e for e in method.privileges() if dataset.knows_truth or e == "votes"),
         paper_uses=list(method.paper_uses),
         noisy_test=dataset.noisy_test,
     )
@@ -190,6 +191,7 @@ def set_up(
         "noise_rate": lambda: labelling.noise_rate,
         "transition": lambda: torch.tensor(labelling.transition).float().to(device),
         "trusted": lambda: samples(split.trusted, true),
+        "votes": lambda: dataset.votes and DeviceVotes(dataset.votes.of(split.train), device),
     }
     # Data that streams to the GPU cannot be gathered in a CUDA graph. The results are the same.
     use_graphs = spec.execution == "graph" and train_inputs.device.type == device.type

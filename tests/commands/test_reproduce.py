@@ -8,7 +8,7 @@ from dat_bench.commands.reproduce import experiment_for, published_table
 from dat_bench.config.presets import RECIPES
 from dat_bench.config.protocols import PROTOCOLS
 from dat_bench.conformance.toys import blobs, epochs, toy_run
-from dat_bench.data import crowd
+from dat_bench.data import cifar_n
 from dat_bench.data.labelling import draw_labelling
 from dat_bench.data.noise import class_conditional, to_others
 from dat_bench.networks.backbones import BACKBONES
@@ -22,7 +22,7 @@ def test_each_protocol_plans_every_cell_and_each_recipe_trains(name, monkeypatch
     def crowd_stand_in(label_set, *_):
         return class_conditional(f"human:{label_set}", 0.2, to_others(4))
 
-    monkeypatch.setattr(crowd, "crowd_noise", crowd_stand_in)
+    monkeypatch.setattr(cifar_n, "crowd_noise", crowd_stand_in)
     protocol, dataset = PROTOCOLS[name], blobs(count=12, shape=(28, 28, 1))
     dataset = replace(
         dataset, test_inputs=dataset.test_inputs[:2], test_labels=dataset.test_labels[:2]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dat_bench import Dataset, UsageError
 from dat_bench.conformance.toys import blobs, toy_run, toy_spec
-from dat_bench.data import class_maps, crowd
+from dat_bench.data import cifar_n, class_maps
 from dat_bench.data.builtin import data_folder, load_dataset
 from dat_bench.data.labelling import draw_labelling
 from dat_bench.data.noise import count_matrix
@@ -146,9 +146,9 @@ def crowd_file(tmp_path, monkeypatch, served):
         torch.save(content, buffer)
         (tmp_path / "CIFAR-10_human.pt").write_bytes(buffer.getvalue())
         checksum = hashlib.sha256(buffer.getvalue()).hexdigest()
-        monkeypatch.setitem(crowd.CHECKSUMS, "CIFAR-10_human.pt", checksum)
+        monkeypatch.setitem(cifar_n.CHECKSUMS, "CIFAR-10_human.pt", checksum)
 
-    monkeypatch.setattr(crowd, "ADDRESS", served)
+    monkeypatch.setattr(cifar_n, "ADDRESS", served)
     publish({"clean_label": true, "worse_label": np.where(np.arange(40) < 10, 9 - true, true)})
     return Dataset(images, true, images, true, True), publish
 
@@ -188,10 +188,10 @@ def test_a_crowd_file_cannot_run_code(crowd_file, tmp_path):
 
 @pytest.mark.real_data
 def test_the_published_crowd_files_have_their_counted_errors():
-    counts = dict(zip(crowd.LABEL_SETS, [4505, 8617, 9061, 8820, 20104, 20100], strict=True))
+    counts = dict(zip(cifar_n.LABEL_SETS, [4505, 8617, 9061, 8820, 20104, 20100], strict=True))
     images = np.zeros((1, 32, 32, 3), np.uint8)
-    for name, (classes, _) in crowd.LABEL_SETS.items():
-        true = crowd._arrays(crowd._content(f"CIFAR-{classes}_human.pt", data_folder(None)))
+    for name, (classes, _) in cifar_n.LABEL_SETS.items():
+        true = cifar_n._arrays(cifar_n._content(f"CIFAR-{classes}_human.pt", data_folder(None)))
         dataset = Dataset(images, true["clean_label"], images, true["clean_label"])
         assert (
             round(noise(f"human:{name}", dataset, data_folder(None)).rate * 50_000) == counts[name]

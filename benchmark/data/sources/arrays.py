@@ -146,7 +146,7 @@ def npz_collection(path: Path, columns: Columns, part: str) -> Collection:
 
         named = [
             key(_INPUTS, required=True),
-            key(_LABELS, columns.label, columns.labelled),
+            key(_LABELS, columns.label, columns.needs_labels),
             key(_TRUE_LABELS, columns.true_label),
             columns.group and key("groups?", columns.group),
         ]

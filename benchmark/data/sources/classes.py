@@ -27,9 +27,12 @@ class Classes:
         self.names = names
 
     @classmethod
-    def of(cls, train: Collection) -> "Classes":
+    def of(cls, *owners: Collection) -> "Classes":
         first: dict[str, tuple[str, str]] = {}
-        for labels in (each for each in (train.labels, train.true_labels) if each is not None):
+        columns = [(each, labels) for each in owners for labels in (each.labels, each.true_labels)]
+        for train, labels in columns:
+            if labels is None:
+                continue
             distinct = labels.drop_duplicates().str.normalize("NFC")  # macOS stores é in two parts.
             if len(distinct) > min(MOST_CLASSES, max(10, len(labels) / 2)):
                 raise UsageError(

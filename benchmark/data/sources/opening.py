@@ -10,8 +10,9 @@ from ...utils.errors import UsageError, match_name, plain_name
 from ..builtin import DATASETS, STANDARD, load_dataset
 from ..collection import Collection
 from ..dataset import Dataset
+from ..real_noise import REAL_NOISE
 from .arrays import array_collection
-from .reading import read_test
+from .reading import read_test, read_training
 from .source import ArraySource, Source
 from .user_source import UserSource
 
@@ -23,7 +24,7 @@ def open_source(
     load: Callable[[str, Path], Dataset] = load_dataset,
     tested: bool = True,
 ) -> Source:
-    """A text is a registered name, else a path from here, else a path in the data folder."""
+    """A text is a name in `DATASETS`, a path from here or the data folder, or in `REAL_NOISE`."""
     given = {
         name: value
         for name in DataOptions.model_fields
@@ -31,6 +32,8 @@ def open_source(
     }
     if name := _registered_name(data, data_dir):
         _refuse_options(name, given)
+        if name not in DATASETS:
+            return _real_noise_source(name, data_dir, tested)
         read, recipe = partial(load, name, data_dir), DATASETS[name].recipe
         return ArraySource(name, recipe, read, known=True, standard=name in STANDARD, tested=tested)
     if isinstance(data, Dataset):
@@ -41,15 +44,27 @@ def open_source(
             dataset.name, recipe, lambda: dataset, known=False, standard=False, tested=tested
         )
     source = {name: _typed(value) for name, value in ({"datasets": data} | given).items()}
-    data, test = (_located(each, data_dir) for each in (data, options.test))
-    return UserSource(data, test, options.columns(), options.corrections, source, tested)
+    data, test, votes = (located(e, data_dir) for e in (data, options.test, options.annotations))
+    columns = options.columns()
+    return UserSource(data, test, columns, options.corrections, source, tested, votes)
+
+
+def _real_noise_source(name: str, data_dir: Path, tested: bool) -> Source:
+    """A built-in set of real noise is read as the user's own tables would be."""
+    tables = REAL_NOISE[name].tables(data_dir)
+    test = tables.test if tested else None
+    source = UserSource(tables.train, test, Columns(), None, {}, tested, tables.annotations, name)
+    source.usual_noise = "given"
+    return source
 
 
 def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collection:
     if name := _registered_name(data, data_dir):
+        if name not in DATASETS:
+            return read_training(REAL_NOISE[name].tables(data_dir).test, columns, name)
         dataset = load_dataset(name, data_dir)
         return array_collection(name, dataset.test_inputs, dataset.test_labels)
-    return read_test(_located(data, data_dir), columns)
+    return read_test(located(data, data_dir), columns)
 
 
 def _registered_name(data: Any, data_dir: Path) -> str | None:
@@ -58,7 +73,7 @@ def _registered_name(data: Any, data_dir: Path) -> str | None:
     if plain_name(data) not in map(plain_name, DATASETS) and _found(data, data_dir):
         return None
     try:
-        return match_name("data set", data, DATASETS)
+        return match_name("data set", data, [*DATASETS, *REAL_NOISE])
     except UsageError as error:
         raise UsageError(f"{error} There is no such file or folder either.") from None
 
@@ -68,7 +83,7 @@ def _found(data: str | Path, data_dir: Path) -> Path | None:
     return next((each for each in places if each.exists()), None)
 
 
-def _located(data: Any, data_dir: Path) -> Any:
+def located(data: Any, data_dir: Path) -> Any:
     """A path for a text or a path. Anything else stays as it is."""
     if not isinstance(data, str | Path):
         return data

@@ -45,7 +45,7 @@ def read_training(data: Any, columns: Columns, name: str = "data") -> Collection
             f"A {type(data).__name__} is no data set. Give a path, a data frame, "
             "(inputs, labels) or a map-style torch data set."
         )
-    if found.labels is None and columns.labelled:
+    if found.labels is None and columns.needs_labels:
         raise UsageError(f"The {name} has no labels. Give (inputs, labels).")
     return found
 
@@ -73,7 +73,7 @@ def read_test(data: Any, columns: Columns) -> Collection:
 def _read_path(path: Path, columns: Columns) -> Collection:
     if path.is_dir():
         if (parts := folder_parts(path)) is None:
-            return folder_collection(path, columns.labelled)
+            return folder_collection(path, columns.needs_labels)
         unused = [short_list([str(each) for each in parts.unused])] * bool(parts.unused)
         return _read_path(parts.train, columns).leaving_out(*unused)
     path.stat()

@@ -14,6 +14,7 @@ from ..collection import Collection
 from ..dataset import Dataset
 from ..images.pixels import Resizing
 from ..preprocessing import Preprocessing
+from .annotated import Annotated
 from .arrays import array_collection
 from .leakage import copies_among, separate
 from .summary import Summary, heading
@@ -46,8 +47,11 @@ class LoadedData:
 class Source(Protocol):
     name: str
     recipe: str
-    # The user's own labels are noisy as they are, so by default no noise is added.
+    # It was read from the user's files or objects.
     is_users: bool
+    # What `run` compares by default. The user's own labels are noisy as they are.
+    usual_noise: str
+    annotated: Annotated | None
     # The options that open it again, where its name alone does not. None stands for an object.
     options: dict[str, Any]
     # The tables and arrays that it was read from.
@@ -61,6 +65,8 @@ class Source(Protocol):
 
 class ArraySource:
     is_users = False
+    usual_noise = "sym:0.2,0.5"
+    annotated: Annotated | None = None
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ from ...config.data_options import Columns
 from ...utils.errors import UsageError
 from ...utils.naming import counted
 from ..collection import Collection, short_list
+from ..crowds.aggregation import AGGREGATIONS
 from ..dataset import Dataset, Integers
 from ..images.decoding import fitted
 from ..preprocessing import Preprocessing
@@ -19,6 +20,7 @@ from ..tables.encoding import MOST_LEVELS, fit_features, read_as_in_training
 from ..tables.feature_selection import Selection, leaking_columns, select_columns
 from ..tables.table_files import uncompressed_name
 from ..tables.text_columns import joined_texts
+from .annotated import read_annotated
 from .classes import Classes, has_labels
 from .corrections import Corrected, corrected
 from .leakage import (
@@ -51,12 +53,25 @@ class UserSource:
         corrections: Path | None,
         options: dict[str, Any],
         tested: bool,
+        annotations: Any = None,
+        name: str = "data",
     ) -> None:
-        """Unless it is to be `tested`, a test part that comes with the data is not read."""
+        """Unless it is to be `tested`, a test part that comes with the data is not read.
+
+        `name` is for data that is no file.
+        """
         self.options = options
-        self.name = _name_of(data) if isinstance(data, Path) else "data"
-        self.train = read_training(data, columns)
+        self.name = _name_of(data) if isinstance(data, Path) else name
+        self.annotated = None
+        if annotations is None:
+            self.train = read_training(data, columns, name)
+            self.classes = Classes.of(self.train)
+        else:
+            self.annotated = read_annotated(data, annotations, columns, name)
+            self.train, self.classes = self.annotated.samples, self.annotated.classes
         self.recipe = self.train.kind
+        by_votes = self.annotated and not corrections
+        self.usual_noise = f"votes:{','.join(AGGREGATIONS)}" if by_votes else "given"
         # Kept from the choice of columns, since hashing a large table takes a while.
         self._copies_in_training: Integers | None = None
         self._loaded: dict[Requirements, LoadedData] = {}
@@ -64,7 +79,6 @@ class UserSource:
             raise UsageError(
                 f"--group-column needs a table or an .npz, and {self.name} is neither."
             )
-        self.classes = Classes.of(self.train)
         # Held-out labels stay as given: corrected by a network, they would flatter networks.
         self._labels = self._numbered(self.train, self.train.labels)
         known = self.train.true_labels is not None
@@ -75,7 +89,7 @@ class UserSource:
         self.test = self._read_test(data, test, tested)
         if self.test is not None:
             self._test_labels = self._numbered(self.test, self.test.best_labels)
-        read = (self.train.file, self.test and self.test.file, corrections)
+        read = (self.train.file, self.test and self.test.file, corrections, annotations)
         self.files = [each for each in read if isinstance(each, Path)]
 
     def _numbered(self, owner: Collection, labels: "pd.Series[str] | None") -> Integers:
@@ -87,7 +101,12 @@ class UserSource:
         is_a_table = self.train.kind != "images"
         features = (*self.train.columns.text, *self._selection.formats) if is_a_table else ()
         columns = replace(
-            self.train.columns, labelled=False, labels_apart=False, kept=(), features=features
+            self.train.columns,
+            labelled=False,
+            labels_apart=False,
+            kept=(),
+            features=features,
+            votes=None,
         )
         found = None if test is None else read_test(test, columns)
         for name, read in parts_to_test_on(data).items():
@@ -140,6 +159,7 @@ class UserSource:
             features = fit_features(sets[0], self._selection.formats, kept)
             preprocessing = Preprocessing(features=features, texts=preprocessing.texts)
         whole, *tests = map(preprocessing.stored, sets, self._collections)
+        votes = self.annotated.votes if self.annotated else None
         truth = self._labels if self._true is None else self._true
         dataset = Dataset(
             train_inputs=np.asarray(whole.array[:1]),
@@ -151,6 +171,7 @@ class UserSource:
             class_names=self.classes.names,
             noisy_test=self.test is None and self._true is None,
             groups=None if separation.groups is None else separation.groups[kept],
+            votes=votes if votes is None or rows is None else votes.of(rows),
         )
         test = tests[0] if tests else replace(whole, rows=held)
         summary = self._summary(preprocessing, separation)
@@ -193,6 +214,7 @@ class UserSource:
     def _summary(self, preprocessing: Preprocessing, separation: Separation) -> Summary:
         train, test, corrections = self.train, self.test, self._corrected
         facts = [*column_facts(train), preprocessing.describe(), *separation.facts]
+        facts += [self.annotated.fact] if self.annotated else []
         sizes = np.bincount(self._labels, minlength=len(self.classes.names))
         if tiny := [repr(self.classes.names[at]) for at in np.flatnonzero(sizes < _FEW_SAMPLES)]:
             facts.append(f"Classes with fewer than {_FEW_SAMPLES} samples: {short_list(tiny)}.")

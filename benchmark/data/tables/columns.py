@@ -39,6 +39,7 @@ def table_collection(
     def where(position: int) -> str:
         return f"{name}, row {rows[position]}"
 
+    frame = frame.drop(columns=[each for each in frame.columns if each in (columns.votes or ())])
     found = _resolved(frame, name, columns)
     whole = frame.drop(columns=[e for e in {found.label, found.true_label} if e is not None])
     rest = whole.drop(columns=[e for e in whole.columns if e in (found.group, *found.ignored)])
@@ -48,13 +49,17 @@ def table_collection(
     if not (is_known or image):
         candidates = [each for each in unclaimed.columns if not excluded_by_name(each)]
         found = replace(found, text=prose_columns(unclaimed, candidates))
-    if found.label is None and not (columns.labels_apart or columns.features):
-        inputs = [image] if image else [*found.text]
-        others = [e for e in rest.columns.drop(inputs) if image or not is_an_id(e)]
-        if inputs and len(others) == 1:
+    if (
+        found.label is None
+        and columns.votes is None
+        and not (columns.labels_apart or columns.features)
+    ):
+        read = [image] if image else [*found.text]
+        others = [e for e in rest.columns.drop(read) if image or not is_an_id(e)]
+        if read and len(others) == 1:
             found = replace(found, label=others[0])
             rest, whole = rest.drop(columns=others), whole.drop(columns=others)
-    if found.label is None and columns.labelled:
+    if found.label is None and columns.needs_labels:
         raise UsageError(
             f"Which column of {name} holds the labels? Name it with --label-column. "
             f"Its columns are: {short_list(list(frame.columns), 20)}."
@@ -79,7 +84,7 @@ def table_collection(
     unused = [f"{short_list([*rest.columns.drop(image)])} (beside images)"] * (
         len(rest.columns) > 1
     )
-    return replace(samples, inputs=images, paths=given).leaving_out(*unused)
+    return replace(samples, inputs=images, paths=given, whole=whole).leaving_out(*unused)
 
 
 def _resolved(frame: pd.DataFrame, name: str, columns: Columns) -> Columns:

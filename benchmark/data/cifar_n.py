@@ -1,8 +1,6 @@
 """The crowd labels of CIFAR-10N and CIFAR-100N (Wei et al., 2022; CC BY-NC 4.0)."""
 
-import hashlib
 import io
-import urllib.request
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 
 from ..utils.errors import UsageError
 from .dataset import Dataset
-from .downloads import found_or_fetched
+from .downloads import checked_file
 from .noise import Noise
 
 ADDRESS = (
@@ -40,28 +38,13 @@ def crowd_noise(label_set: str, dataset: Dataset, root: Path) -> Noise:
     )
     if dataset.num_classes != classes:
         raise misfit
-    labels = _arrays(_content(f"CIFAR-{classes}_human.pt", root))
+    name = f"CIFAR-{classes}_human.pt"
+    labels = _arrays(checked_file(root / name, f"{ADDRESS}/{name}", CHECKSUMS[name]))
     if not np.array_equal(labels["clean_label"], dataset.truth):
         raise misfit
     given = labels[key].astype(np.uint8)  # Each job carries a copy.
     rate = float(np.mean(given != dataset.truth))
     return Noise(f"human:{label_set}", rate, lambda *_: given)
-
-
-def _content(name: str, root: Path) -> bytes:
-    path, address = root / name, f"{ADDRESS}/{name}"
-
-    def read(download: bool) -> bytes:
-        fetch = download and not path.exists()
-        with urllib.request.urlopen(address) if fetch else path.open("rb") as file:
-            content: bytes = file.read()
-        if hashlib.sha256(content).hexdigest() != CHECKSUMS[name]:
-            raise ValueError("its SHA-256 is not the published file's")
-        if fetch:
-            path.write_bytes(content)
-        return content
-
-    return found_or_fetched(name, root, read, f"Get {address} and put it in {root}")
 
 
 def _arrays(content: bytes) -> dict[str, Any]:

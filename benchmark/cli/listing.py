@@ -18,7 +18,7 @@ _SIZED = "; epochs, batches and optimiser follow the size of the data"
 
 def describe_recipe(recipe: "Recipe") -> str:
     parts = [
-        f"{'mlp on frozen ' * recipe.frozen}{recipe.extractor} with a {recipe.head} head",
+        f"{f'{recipe.probe} on frozen ' * recipe.frozen}{recipe.extractor} with a {recipe.head} head",
         f"{recipe.epochs} epochs",
         f"{recipe.optimizer} at {recipe.lr:g} ({recipe.schedule} schedule)",
         f"weight decay {recipe.weight_decay:g}",

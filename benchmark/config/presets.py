@@ -113,7 +113,14 @@ RECIPES = {
         "default for a pretrained backbone",
     ),
     "text": Preset(
-        Recipe(backbone=MINILM, frozen=True, epochs=20, **_cosine_sgd(0.003)),
+        Recipe(
+            backbone=MINILM,
+            frozen=True,
+            probe="plain-mlp",
+            head="linear",
+            epochs=20,
+            **_cosine_sgd(0.3),
+        ),
         "default for your texts, with n-grams beside or in place of the encoder where they help",
         sized=True,
     ),

@@ -15,8 +15,9 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     backbone: str
-    # A pretrained backbone only gives features, and `mlp` is trained on them.
+    # A pretrained backbone only gives features, and the backbone `probe` is trained on them.
     frozen: bool = False
+    probe: Literal["mlp", "plain-mlp"] = "mlp"
     # N-grams join the features of a frozen text encoder.
     ngrams: bool = False
     # The side that image files are brought to, and that a pretrained backbone sees.
@@ -64,7 +65,7 @@ class Recipe(BaseModel):
     @property
     def network(self) -> str:
         """The backbone that is trained."""
-        return "mlp" if self.frozen else self.extractor
+        return self.probe if self.frozen else self.extractor
 
     @property
     def preparation(self) -> tuple[object, ...]:
@@ -73,8 +74,9 @@ class Recipe(BaseModel):
 
     def stored(self) -> dict[str, Any]:
         """The fields that a record holds. Options that are not in use are no part of a run's id."""
-        options = ("frozen", "ngrams", "image_size", "beside_text", "ensemble")
-        return self.model_dump(exclude={name for name in options if not getattr(self, name)})
+        options = ("frozen", "probe", "ngrams", "image_size", "beside_text", "ensemble")
+        unused = {e for e in options if getattr(self, e) == Recipe.model_fields[e].default}
+        return self.model_dump(exclude=unused)
 
     def steps_per_epoch(self, samples: int) -> int:
         return min(max(1, samples // self.batch_size), self.max_batches or samples)

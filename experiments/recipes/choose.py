@@ -15,7 +15,7 @@ from dat_bench.results.frames import runs_frame
 
 HERE = Path(__file__).parent
 CONFIG = tomllib.loads((HERE / "choices.toml").read_text(encoding="utf-8"))
-CANDIDATE = ["optimizer", "lr", "weight_decay"]
+CANDIDATE = ["changed_recipe"]
 SETTING = ["dataset", "n_train", "noise", "rate"]
 
 

@@ -9,11 +9,13 @@ import pandas as pd
 from ...utils.errors import plain_name
 from .cells import MISSING
 from .encoding import MOST_LEVELS
+from .image_columns import FILE_COLUMN
 
 _TEXT_NAME = (
     r".*(text|sentence|review|comment|tweet|message|description|headline|title|question|query"
     r"|abstract|summary|body|content|document|utterance|prompt|premise|hypothesis)s?\d?|post|sms"
 )
+_PATH = r"[^:]*[/\\]\S+"
 _SAMPLED = 1000
 _FEWEST_DISTINCT, _LEAST_FILLED = 20, 0.2
 # The median count of words. Names and addresses have fewer than the first.
@@ -30,7 +32,9 @@ def prose_columns(frame: pd.DataFrame, candidates: Iterable[str]) -> tuple[str, 
     for name in (each for each in names if not pd.api.types.is_numeric_dtype(sample[each])):
         texts = _cleaned(sample[name])
         texts = texts[texts != ""]
-        if len(texts) < _LEAST_FILLED * len(sample):
+        if len(texts) <= _LEAST_FILLED * len(sample):
+            continue
+        if re.fullmatch(FILE_COLUMN, plain_name(name)) or texts.str.fullmatch(_PATH).all():
             continue
         distinct, count = texts.nunique(), texts.map(_count_words).median()
         expected = len(names) == 1 or re.fullmatch(_TEXT_NAME, plain_name(name))

@@ -3,22 +3,26 @@ import os
 import sys
 import threading
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
 from click.testing import CliRunner
-from helpers import DOCS
+from helpers import DOCS, saved_encoder
 from hypothesis import settings
 
 from dat_bench.cli import main
+from dat_bench.config.presets import RECIPES
 from dat_bench.methods import METHODS
 from dat_bench.plugins import load_plugins
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+if not os.environ.get("DAT_BENCH_DATA"):  # Only tests on real data may download a model.
+    os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 def pytest_runtest_setup(item):
@@ -57,6 +61,19 @@ def no_workers(monkeypatch):
     monkeypatch.setattr("dat_bench.execution.worker_process.ProcessPoolExecutor", _InThisProcess)
     yield
     torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    return saved_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def own_encoder(tiny_encoder, monkeypatch):
+    """The text recipes have a tiny encoder in place of the one from the hub."""
+    for name in ("text", "text-fine-tune"):
+        recipe = RECIPES[name].recipe.model_copy(update={"backbone": f"hf:{tiny_encoder}"})
+        monkeypatch.setitem(RECIPES, name, replace(RECIPES[name], recipe=recipe))
 
 
 @pytest.fixture

@@ -88,6 +88,58 @@ def saved_backbone(folder, architecture, side):
     return f"timm:local-dir:{folder}"
 
 
+TOPICS = {
+    "food": "bread soup rice salt oven spoon",
+    "sport": "goal team match coach ball race",
+    "weather": "rain wind cloud storm snow frost",
+}
+FILLER = "the a of and very today again some many that was is"
+
+
+def noisy_texts(count, seed=0, wrong=0.2, topics=TOPICS):
+    """Sentences of ten words, of which four name the topic."""
+    rng = np.random.default_rng(seed)
+    true = rng.choice([*topics], count)
+    words = ([*rng.choice(topics[e].split(), 4), *rng.choice(FILLER.split(), 6)] for e in true)
+    label = np.where(rng.random(count) < wrong, rng.choice([*topics], count), true)
+    texts = [" ".join(rng.permutation(each)) for each in words]
+    return pd.DataFrame({"review": texts, "label": label, "truth": true})
+
+
+def saved_encoder(folder):
+    """A BERT with random weights that knows only the words of `noisy_texts`."""
+    import tokenizers  # Both are slow to import.
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", *FILLER.split(), *" ".join(TOPICS.values()).split()]
+    model = tokenizers.models.WordLevel({each: at for at, each in enumerate(words)}, "[UNK]")
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "[CLS] $A", special_tokens=[("[CLS]", 2)]
+    )
+    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]")
+    wrapped.save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "max_position_embeddings": 24}
+    config = transformers.BertConfig(
+        vocab_size=len(words), num_hidden_layers=1, num_attention_heads=2, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
+def crowd(true, skills, each=3, seed=0):
+    """Long-form votes. An annotator is right with their skill, and else picks another class."""
+    rng = np.random.default_rng(seed)
+    classes, numbers = np.unique(true, return_inverse=True)
+    rows = np.repeat(np.arange(len(true)), each)
+    who = rng.random((len(true), len(skills))).argsort(1)[:, :each].ravel()
+    missed = rng.random(len(rows)) > np.array(skills)[who]
+    cast = (numbers[rows] + missed * rng.integers(1, len(classes), len(rows))) % len(classes)
+    return pd.DataFrame({"id": rows, "annotator": [f"w{e}" for e in who], "label": classes[cast]})
+
+
 def started(command, folder):
     """A command in a process group of its own, with its temporary files in `folder`."""
     return subprocess.Popen(

@@ -17,8 +17,9 @@ _SIZED = "; epochs, batches and optimiser follow the size of the data"
 
 
 def describe_recipe(recipe: "Recipe") -> str:
+    probe = f"{recipe.probe} on frozen " * recipe.frozen
     parts = [
-        f"{f'{recipe.probe} on frozen ' * recipe.frozen}{recipe.extractor} with a {recipe.head} head",
+        f"{probe}{recipe.extractor} with a {recipe.head} head",
         f"{recipe.epochs} epochs",
         f"{recipe.optimizer} at {recipe.lr:g} ({recipe.schedule} schedule)",
         f"weight decay {recipe.weight_decay:g}",

@@ -37,7 +37,7 @@ class CrowdAudit:
         outvoted = votes.shares()[np.arange(len(labels)), labels] < votes.shares().max(1)
         remarks = [f"The consensus overrules the majority on {outvoted.mean():.1%} of the samples."]
         if found.equal_classes:
-            remarks.append("It takes the classes to be equally large, which the votes allow.")
+            remarks.append("It leans towards classes of equal size, which the votes allow.")
         if found.by_rules:
             remarks = ["Most votes come from rules that give one label each, and are only counted."]
         if truth is not None:

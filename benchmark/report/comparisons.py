@@ -129,12 +129,14 @@ def comparisons_of(runs: pd.DataFrame) -> list[Comparison]:
 
 def _title(first: "pd.Series[str]", budget: str) -> str:
     parts = [f"frozen {first['backbone']}" if first["frozen"] else first["backbone"]]
+    if pd.notna(first["image_size"]) and "image_size=" not in first["changed_recipe"]:
+        parts[0] += f" at {int(first['image_size'])} pixels"
     parts.append(f"{first['epochs']} epochs")
     if pd.notna(first["subset"]):
         parts.append(f"subset of {int(first['subset']):,}")
     if first["trusted"]:
         parts.append(f"{first['trusted']:,} trusted")
-    shown = ("backbone=", "epochs=", "frozen=")
+    shown = ("backbone=", "epochs=", "frozen=", "ngrams=True")
     parts += [each for each in first["changed_recipe"].split() if not each.startswith(shown)]
     return f"{first['dataset']}, recipe {first['recipe']} ({', '.join(parts)}){budget}"
 

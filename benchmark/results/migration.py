@@ -8,7 +8,8 @@ from .record import Record
 _ENSEMBLES = ("dividemix", "elr-plus")
 # Up to format 2, these had a fixed beta by default.
 _DAT_VARIANTS = ("dat", "dat-clean")
-_OPTIMISER_FIELDS = ("optimizer", "lr", "weight_decay", "schedule")
+# Those whose defaults have changed since format 2.
+_RECIPE_FIELDS = ("backbone", "optimizer", "lr", "weight_decay", "schedule")
 
 
 def is_ensemble(record: Record) -> bool:
@@ -40,7 +41,7 @@ def changed_recipe(record: Record) -> dict[str, Any]:
     if record.format > 2 or spec.recipe_name not in RECIPES:
         return record.changed_recipe
     # A tuned run's rate and decay were searched, and giving them would pin them.
-    names = [each for each in _OPTIMISER_FIELDS if not (spec.tuning and each in spec.tuning.recipe)]
+    names = [each for each in _RECIPE_FIELDS if not (spec.tuning and each in spec.tuning.recipe)]
     today = RECIPES[spec.recipe_name].recipe
     moved = {name: spec.recipe[name] for name in names if spec.recipe[name] != getattr(today, name)}
     return record.changed_recipe | moved

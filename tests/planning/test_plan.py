@@ -28,7 +28,7 @@ def test_all_means_every_method_that_can_run():
     def names(**options):
         return {job.spec.method for job in jobs(methods="all", seeds=1, noise="clean", **options)}
 
-    assert names(trusted=50) == set(METHODS)
+    assert set(METHODS) - names(trusted=50) == {"soft-labels", "crowd-layer", "crowd-em"}
     assert names() == set(METHODS) - {"ce-clean", "dat-clean"}
 
 

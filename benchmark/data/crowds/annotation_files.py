@@ -52,6 +52,8 @@ def read_annotations(given: Any, encoding: str, is_the_data: bool = False) -> An
     if not (file or np.ndim(given) == 2):
         raise UsageError("Give the annotations as a file, a data frame or an array of rows.")
     frame = read_table_file(file, encoding) if file else pd.DataFrame(given).rename(columns=str)
+    if frame.index.name is not None and frame.index.name not in frame.columns:  # As after a pivot.
+        frame = frame.reset_index()
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise UsageError(f"{name} has two columns named {twice!r}. Rename one.")

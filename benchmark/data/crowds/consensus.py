@@ -4,7 +4,7 @@ A vote is weighed by its annotator's other votes, and a sample's prior comes fro
 inputs. Every setting is then chosen by how well it predicts each vote from all the rest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -20,8 +20,8 @@ _CONFUSION_PRIORS, _ACCURACY_PRIORS = (2, 5, 15, 50), (2, 5, 15)
 # Below 1, for when the inputs tell the annotators' mistakes as well as the classes.
 _INPUT_WEIGHTS = (0.5, 1.0)
 # Equal class sizes are ruled out if they predict the votes worse by this many standard errors.
-# With fewer votes a sample than the second number, nothing could rule them out.
-_RULED_OUT, _VOTES_TO_TELL = 2, 3
+# With fewer classes or fewer votes a sample than these, even very unequal ones are not ruled out.
+_RULED_OUT, _CLASSES_TO_TELL, _VOTES_TO_TELL = 3, 5, 3
 # Settings are compared on the first this many votes.
 _JUDGED = 50_000
 # An annotator who gave one and the same label this many times is a rule, which otherwise abstains.
@@ -33,7 +33,7 @@ class Consensus:
     probabilities: Floats
     # In pseudo-votes, how firmly each annotator's accuracy was held to the crowd's.
     accuracy_prior: float
-    # Whether the classes were taken to be equally large.
+    # Whether it rests in part on the classes being equally large.
     equal_classes: bool
     # For each sample, the log-probability of its votes, each given all the others.
     fit: NDArray[np.float64]
@@ -47,15 +47,20 @@ def consensus(votes: Votes, features: Floats | None = None) -> Consensus:
     weights = _INPUT_WEIGHTS if features is not None else (0.0,)
     fits = {weight: crowd.fit(weight, equal_classes=False) for weight in weights}
     weight = max(fits, key=lambda each: fits[each].fit.sum())
-    # Votes cannot tell a large class from one that annotators favour. Many sets are built with
-    # equal classes, so that is assumed if the sizes seem unequal and the votes allow it.
-    sizes = fits[weight].probabilities.sum(0)
-    seem_equal = np.abs(sizes - sizes.mean()).max() < 3 * np.sqrt(sizes.mean())
-    if seem_equal or len(votes) < _VOTES_TO_TELL * votes.num_samples:
-        return fits[weight]
+    free = fits[weight]
+    can_tell = votes.num_classes >= _CLASSES_TO_TELL and len(votes) >= _VOTES_TO_TELL * len(
+        free.fit
+    )
+    if features is None or not can_tell:
+        return free
+    # Votes hardly tell a large class from one that annotators favour, and many sets are built with
+    # equal classes. So where the votes allow those too, both readings count alike.
     equal = crowd.fit(weight, equal_classes=True)
-    loss = fits[weight].fit - equal.fit
-    return equal if loss.sum() < _RULED_OUT * loss.std() * np.sqrt(len(loss)) else fits[weight]
+    loss = free.fit - equal.fit
+    if loss.sum() >= _RULED_OUT * loss.std() * np.sqrt(len(loss)):
+        return free
+    both = (free.probabilities + equal.probabilities) / 2
+    return replace(free, probabilities=both, equal_classes=True)
 
 
 def _are_rules(votes: Votes) -> bool:

@@ -127,9 +127,11 @@ def _keys(samples: Collection, annotations: Annotations) -> "tuple[pd.Series[str
     if not samples.paths:
         return None
     wanted, paths = annotations.votes["id"], [PurePath(each) for each in samples.paths]
-    forms = [samples.paths, [each.name for each in paths], [each.stem for each in paths]]
+    forms = [samples.paths, [each.stem for each in paths], [*map(str, samples.inputs)]]
+    forms += [["/".join(each.parts[-depth:]) for each in paths] for depth in (1, 2, 3)]
     best = max(map(as_text, forms), key=lambda each: wanted.isin(each).sum())
-    return (best, "file name") if wanted.isin(best).any() else None
+    are_rows = not best.is_unique and wanted.str.fullmatch(r"\d+").all()
+    return (best, "file name") if wanted.isin(best).any() and not are_rows else None
 
 
 def _by_id(

@@ -116,10 +116,9 @@ RECIPES = {
         Recipe(
             backbone=MINILM,
             frozen=True,
-            probe="plain-mlp",
-            head="linear",
+            probe="projection",
             epochs=20,
-            **_cosine_sgd(0.3),
+            **_cosine_sgd(0.003),
         ),
         "default for your texts, with n-grams beside or in place of the encoder where they help",
         sized=True,

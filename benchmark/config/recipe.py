@@ -17,7 +17,7 @@ class Recipe(BaseModel):
     backbone: str
     # A pretrained backbone only gives features, and the backbone `probe` is trained on them.
     frozen: bool = False
-    probe: Literal["mlp", "plain-mlp"] = "mlp"
+    probe: Literal["mlp", "plain-mlp", "projection"] = "mlp"
     # N-grams join the features of a frozen text encoder.
     ngrams: bool = False
     # The side that image files are brought to, and that a pretrained backbone sees.

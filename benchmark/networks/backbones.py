@@ -36,6 +36,13 @@ def _plain_mlp(shape: Shape) -> nn.Module:
     return nn.Sequential(_Flatten(), nn.Linear(math.prod(shape), 256), nn.ReLU(inplace=True))
 
 
+def _projection(shape: Shape) -> nn.Module:
+    layer = nn.Linear(math.prod(shape), 256)
+    # Under the head's BatchNorm, what is learnt then soon outweighs the random start.
+    layer.weight.data /= 10
+    return nn.Sequential(_Flatten(), layer)
+
+
 def _small_cnn(shape: Shape) -> nn.Module:
     channels, height, width = shape
     layers: list[nn.Module] = []
@@ -76,6 +83,7 @@ class Backbone:
 BACKBONES = {
     "mlp": Backbone(_mlp, 128, "256 and 128 units with BatchNorm"),
     "plain-mlp": Backbone(_plain_mlp, 256, "one layer of 256 units, as in JoCoR"),
+    "projection": Backbone(_projection, 256, "one linear layer with small initial weights"),
     "small-cnn": Backbone(_small_cnn, 128, "two convolutions and 128 units", 4),
     "cnn9": Backbone(_cnn9, 128, "the 9-layer CNN of Co-teaching and DAT", 28, heavy=True),
     "resnet18": Backbone(

@@ -9,13 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from dat_bench.config.experiment import read_experiment
+from dat_bench.config.recipe import Recipe
 from dat_bench.execution.sweep import execute
 from dat_bench.planning.plan import make_plan
 from dat_bench.results.frames import runs_frame
 
 HERE = Path(__file__).parent
 CONFIG = tomllib.loads((HERE / "choices.toml").read_text(encoding="utf-8"))
-CANDIDATE = ["changed_recipe"]
+CANDIDATE = ["candidate"]
 SETTING = ["dataset", "n_train", "noise", "rate"]
 
 
@@ -29,6 +30,11 @@ def plan_for(choice):
             options |= {"set": {"recipe": fields}, "plugins": [HERE / "recipe_data.py"]}
             experiments.append(read_experiment(**options))
     return make_plan(replace(experiments[0], grids=[each.grids[0] for each in experiments]))
+
+
+def candidate_of(record, choice):
+    recipe = Recipe(**record.spec.recipe).model_dump().items()
+    return next(e for e in choice["candidates"] if CONFIG["candidates"][e].items() <= recipe)
 
 
 def scores(runs, classes):
@@ -45,7 +51,12 @@ if __name__ == "__main__":
         if not sys.argv[1:] or {*sys.argv[1:]} & {*choice["recipes"]}:
             plan = plan_for(choice)
             classes = {e.dataset.name: e.dataset.num_classes for e in plan.data.values()}
-            runs = runs_frame(execute(plan))
+            records = execute(plan)
+            names = {each.run_id: candidate_of(each, choice) for each in records}
+            runs = runs_frame(records)
+            runs["candidate"] = runs["run_id"].map(names)
             if (runs["status"] == "failed").any():
                 sys.exit(f"Some trials failed; see {plan.folder.path / 'runs.csv'}.")
-            print(f"\n{' and '.join(choice['recipes'])}\n{scores(runs, classes).round(1)}")
+            print(
+                f"\n{' and '.join(choice['recipes'])}\n{scores(runs, classes).round(1).to_string()}"
+            )

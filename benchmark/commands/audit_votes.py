@@ -67,8 +67,7 @@ def votes_alone(data: Any, options: dict[str, Any], quiet: bool) -> Annotated | 
     folder, encoding = data_folder(options.get("data_dir")), options.get("encoding") or "utf-8"
     given = located(options["annotations"], folder)
     if data is not None and (
-        not is_same(located(data, folder), given)
-        or read_annotations(given, encoding, True).has_inputs
+        not is_same(located(data, folder), given) or read_annotations(given, encoding, True).others
     ):
         return None
     crowd = read_annotated(None, given, Columns(encoding=encoding))

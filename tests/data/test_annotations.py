@@ -40,6 +40,7 @@ EXPECTED = set(LONG.itertuples(index=False, name=None))
         WIDE,
         WIDE.reset_index()[::-1],
         WIDE.fillna("NA"),
+        WIDE.assign(remarks="checked"),
     ],
 )
 @pytest.mark.parametrize("separator", [None, ",", ";"])
@@ -111,8 +112,9 @@ def test_votes_in_the_data_s_own_file_are_no_features():
         (LONG, TABLE.assign(id=[f"s{e}" for e in range(30)]), "has none of them"),
         (LONG, TABLE.assign(id=[0, *range(29)]), "earlier sample's id"),
         (WIDE[1:].reset_index(drop=True), TABLE, "has 29 rows"),
-        (LONG.assign(label=LONG["label"].str.upper()), TABLE, "differ only by case"),
+        (LONG.assign(label=LONG["label"].str.upper()), TABLE, "differs only by case"),
         (LONG.assign(annotator=["", *LONG["annotator"][1:]]), TABLE, "row 0: a vote has no annot"),
+        (LONG.replace("-1", "unsure"), TABLE, "'unsure' is unknown"),
         (LONG.assign(label=""), TABLE, "holds no votes"),
     ],
 )

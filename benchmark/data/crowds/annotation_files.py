@@ -1,6 +1,7 @@
 """A file of annotations: one row for each vote, or one column for each annotator."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,8 +37,8 @@ class Annotations:
     # The columns that hold or describe votes, and so can be no features.
     columns: tuple[str, ...]
     is_long: bool
-    # Whether the table has any other column.
-    has_inputs: bool
+    # The table's other columns, but for ids and labels.
+    others: list[str]
 
     @property
     def where(self) -> Callable[[int], str]:
@@ -80,8 +81,8 @@ def read_annotations(given: Any, encoding: str, is_the_data: bool = False) -> An
     for column in (each for each in ("id", "annotator") if (votes[each] == "").any()):
         row = votes["row"][votes[column] == ""].iloc[0]
         raise UsageError(f"{name}, row {row}: a vote has no {column}.")
-    has_inputs = any(e not in (key, *columns) and not excluded_by_name(e) for e in frame.columns)
-    return Annotations(name, votes, key, len(frame), (*columns,), is_long, has_inputs)
+    others = [e for e in frame.columns if e not in (key, *columns) and not excluded_by_name(e)]
+    return Annotations(name, votes, key, len(frame), (*columns,), is_long, others)
 
 
 def _named(frame: pd.DataFrame, patterns: tuple[str, ...]) -> str | None:
@@ -103,7 +104,16 @@ def _annotator_columns(frame: pd.DataFrame, key: str | None, is_the_data: bool) 
     named = [
         e for e in candidates if re.search(f"{_PERSON}|label|vote|^ann?o?t?\\d", plain_name(e))
     ]
-    return named if is_the_data and named else candidates
+    if is_the_data and named:
+        return named
+    # A column of remarks or of times shares no value with any other.
+    values = {
+        each: {*_text(frame[each].dropna().drop_duplicates()).str.lower()} - {*MISSING}
+        for each in candidates
+    }
+    uses = Counter(value for each in values.values() for value in each)
+    sharing = [e for e in candidates if e in named or any(uses[value] > 1 for value in values[e])]
+    return sharing if len(sharing) > 1 else candidates
 
 
 def _stacked(

@@ -65,6 +65,8 @@ def _joined(samples: Collection, annotations: Annotations, is_the_data: bool) ->
     ids, by = keys or (None, "row number")
     rows = _by_row(samples, annotations) if ids is None else _by_id(samples, annotations, ids, by)
     table, left_out = annotations.votes.assign(sample=rows), []
+    if annotations.others and not is_the_data:
+        left_out.append(f"{short_list(annotations.others)} of {annotations.name} (no votes)")
     if (unknown := rows < 0).any():
         example = table["id"][unknown].iloc[0]
         left_out.append(
@@ -87,7 +89,8 @@ def _joined(samples: Collection, annotations: Annotations, is_the_data: bool) ->
     )
     labelled = [samples.only(np.flatnonzero(has_label))] if has_label.any() else []
     truths = [replace(samples.only(kept), labels=None)] * (samples.true_labels is not None)
-    classes = Classes.of(*labelled, cast, *truths)
+    # Where every sample has a label, a vote for another class is a slip, or no vote at all.
+    classes = Classes.of(samples) if has_label.all() else Classes.of(*labelled, cast, *truths)
     if len(table) * len(classes.names) > MOST_VOTE_SCORES:
         raise UsageError(f"{annotations.name}: votes times classes is over {MOST_VOTE_SCORES:,}.")
 
@@ -95,7 +98,9 @@ def _joined(samples: Collection, annotations: Annotations, is_the_data: bool) ->
     unvoted = np.flatnonzero(has_label & ~has_votes)
     on = np.searchsorted(kept, np.concatenate([table["sample"], unvoted]))
     annotators = np.concatenate([annotators, np.full(len(unvoted), len(names))])
-    labels = np.concatenate([classes.lookup(table["label"]), classes.lookup(own.iloc[unvoted])])
+    labels = np.concatenate(
+        [classes.number(table["label"], cast), classes.lookup(own.iloc[unvoted])]
+    )
     order = np.argsort(on, kind="stable")
     votes = Votes(on[order], annotators[order], labels[order], len(classes.names))
     majority = np.array(classes.names, object)[votes.majority(np.random.default_rng(0))]

@@ -53,7 +53,8 @@ def _real_noise_source(name: str, data_dir: Path, tested: bool) -> Source:
     """A built-in set of real noise is read as the user's own tables would be."""
     tables = REAL_NOISE[name].tables(data_dir)
     test = tables.test if tested else None
-    source = UserSource(tables.train, test, Columns(), None, {}, tested, tables.annotations, name)
+    train = tables.train.drop(columns="id", errors="ignore")  # It is the row number.
+    source = UserSource(train, test, Columns(), None, {}, tested, tables.annotations, name)
     source.usual_noise = "given"
     return source
 

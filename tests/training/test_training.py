@@ -168,9 +168,10 @@ def test_every_default_optimiser_was_a_candidate_in_its_choice():
     for choice in config["choice"]:
         candidates = [config["candidates"][each] for each in choice["candidates"]]
         for name in choice["recipes"]:
-            assert RECIPES[name].recipe.model_dump(include={*candidates[0]}) in candidates
+            fields = RECIPES[name].recipe.model_dump().items()
+            assert any(each.items() <= fields for each in candidates)
             covered.add(name)
-    assert covered == {"digits", "mnist", "table", "images", "frozen", "fine-tune"}
+    assert covered == {"digits", "mnist", "table", "images", "frozen", "fine-tune", "text"}
 
 
 def test_an_audit_trains_with_plain_adam_unless_told_otherwise():

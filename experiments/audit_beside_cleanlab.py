@@ -13,7 +13,7 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.model_selection import StratifiedKFold
 
 from dat_bench.auditing.label_issues import find_label_issues as find_issues
-from dat_bench.commands.audit import cross_validate
+from dat_bench.commands.audit_evidence import cross_validate
 from dat_bench.commands.single_run import plan_single_run
 from dat_bench.data.labelling import Labelling
 from dat_bench.data.splits import Split

@@ -1,7 +1,6 @@
 """Each sample's class probabilities, from networks that did not train on it."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -19,8 +18,8 @@ from ..training.scoring import finite_logits
 from ..training.task import fit
 from ..training.train_run import set_up
 from ..utils.hashing import random_stream
+from .probabilities import FOLDS
 
-FOLDS = 5
 # A round of cross-validation each. GCE resists wrong labels; CE is quick to learn rare classes.
 ROUNDS: tuple[tuple[str, dict[str, float]], ...] = (("ce", {}), ("gce", {"q": 0.7}))
 # Networks learn the right labels before the wrong ones, so each trains only briefly.
@@ -28,21 +27,11 @@ _SHARE_OF_EPOCHS, _FEWEST_STEPS = 0.2, 250
 
 
 @dataclass(frozen=True)
-class OutOfSample:
-    labels: Integers
-    probabilities: NDArray[np.float64]
-    # Summed over the networks.
-    seconds: float
-
-
-@dataclass(frozen=True)
 class Fold:
     """The held-out samples of one network, and its logits for them."""
 
     rows: Integers
-    labels: Integers
     logits: NDArray[np.float32]
-    seconds: float
 
 
 def fold_specs(spec: RunSpec, samples: int) -> list[RunSpec]:
@@ -65,7 +54,7 @@ def train_fold(
     report: Callable[[float], None],
 ) -> Fold:
     """`spec` is one of `fold_specs`. `report` gets the share of the epochs that are done."""
-    started, audit_seed = time.perf_counter(), spec.seed // (FOLDS * len(ROUNDS))
+    audit_seed = spec.seed // (FOLDS * len(ROUNDS))
     given = noise.corrupt(dataset, audit_seed)
     order = stratified_order(given, random_stream(audit_seed, "folds", spec.seed // FOLDS))
     held = np.sort(split_by_group(order, FOLDS, dataset.groups)[spec.seed % FOLDS])
@@ -75,12 +64,11 @@ def train_fold(
     for epoch, _ in enumerate(fit(run.method, run.task), 1):
         report(epoch / spec.recipe.epochs)
     logits = finite_logits(run.method.predictors(), run.scorer.val).mean(0).cpu().numpy()
-    return Fold(held, given[held], logits, time.perf_counter() - started)
+    return Fold(held, logits)
 
 
-def join_folds(folds: list[Fold], samples: int, classes: int) -> OutOfSample:
-    labels, logits = np.empty(samples, np.int64), np.zeros((samples, classes))
+def join_folds(folds: list[Fold], samples: int, classes: int) -> NDArray[np.float32]:
+    logits = np.zeros((samples, classes), np.float32)
     for fold in folds:
-        labels[fold.rows] = fold.labels
         logits[fold.rows] += fold.logits / len(ROUNDS)
-    return OutOfSample(labels, np.exp(log_softmax(logits, 1)), sum(each.seconds for each in folds))
+    return np.exp(log_softmax(logits, 1))

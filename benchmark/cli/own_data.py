@@ -15,6 +15,9 @@ _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try th
 @click.command("audit")
 @click.argument("data", required=False)
 @click.option("--out", default="audit", show_default=True, metavar="DIR")
+@click.option("--pred-probs", metavar="FILE", help="Your own model's out-of-sample probabilities.")
+@click.option("--checked", metavar="FILE", help="Your verdicts on the audit's sample.csv.")
+@click.option("--test", metavar="PATH", help="A test set to search for duplicates.")
 @options.column_options
 @options.recipe_option
 @options.network_options
@@ -24,18 +27,17 @@ _noise = click.option("--noise", metavar="TYPE:RATE", help="Add noise, to try th
 @options.timeout_option
 @options.machine_options
 def audit_command(data: str | None, out: str, **flags: Any) -> None:
-    """Rank the samples of DATA by how likely their labels are wrong. DATA is never changed.
+    """Find the wrong labels, duplicates and outliers of DATA, which is never changed.
 
     With --annotations, it also writes the crowd's consensus. DATA can then be left out.
     """
     from ..commands.audit import audit
 
     found = audit(data, out, **given(flags))
+    click.echo(found.rate.describe())
     if count := len(found.suspects):
-        flagged = f"Flagged: {found.suspects['flagged'].sum():,} of {count:,}."
-        click.echo(f"Estimated noise rate: {found.noise_rate:.1%}. {flagged}")
-    else:
-        click.echo(f"Estimated share of wrong votes: {found.noise_rate:.1%}.")
+        flagged, review = found.suspects[["flagged", "review"]].sum()
+        click.echo(f"Flagged: {flagged:,} of {count:,}. To look at: {review - flagged:,} more.")
     for line in found.remarks:
         click.echo(line)
     click.echo("\n  ".join(["Wrote:", *map(str, found.files)]))

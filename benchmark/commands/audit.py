@@ -1,214 +1,204 @@
-"""Rank the samples of a data set by how likely their labels are wrong."""
+"""Find the wrong labels, duplicates and outliers of a data set."""
 
-import json
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ..auditing.cross_validation import (
-    Fold,
-    OutOfSample,
-    fold_specs,
-    join_folds,
-    train_fold,
-)
+from ..auditing.checked_sample import draw_sample, read_verdicts
+from ..auditing.class_issues import class_noise, confused_pairs
 from ..auditing.label_issues import LabelIssues, find_label_issues, issues_by_consensus
-from ..data.collection import short_list
+from ..auditing.noise_rate import NoiseRate, checked_noise_rate
+from ..data.collection import Collection, short_list
 from ..data.crowds.consensus import consensus
-from ..data.dataset import Dataset
-from ..data.ridge import kernel_features
 from ..data.sources.annotated import Annotated
 from ..data.sources.sample_hashes import fingerprints
-from ..execution.worker import Worker
-from ..methods import METHODS
-from ..planning.job import Job
 from ..report.gallery import gallery
 from ..training.scoring import detection_scores
 from ..utils.errors import UsageError
-from ..utils.outputs import Output, checksum
-from .audit_votes import (
-    CrowdAudit,
-    consensus_by_inputs,
-    crowd_outputs,
-    votes_alone,
-)
-from .single_run import SingleRun, plan_single_run
-
-# Below this agreement with the labels, the networks' own errors are a large part of the estimate.
-_WEAK_AGREEMENT = 0.75
+from ..utils.naming import counted
+from .audit_evidence import Evidence, gather_evidence, given_evidence
+from .audit_files import AuditFiles
+from .audit_votes import CrowdAudit, votes_alone
+from .single_run import plan_single_run
 
 
 @dataclass(frozen=True)
 class Audit:
-    # Every sample, the most suspect first. With votes alone, this and the matrix are empty.
-    suspects: pd.DataFrame
-    # With votes alone, the share of the votes that are wrong.
-    noise_rate: float
-    # Rows are true classes, and columns given labels.
-    transition: pd.DataFrame
+    """Each table is as its file has it. With votes alone, only the crowd's are filled."""
+
+    rate: NoiseRate
     remarks: list[str]
-    files: list[Path]
-    # With annotations: a row for each sample, and one for each annotator.
+    files: list[Path] = field(default_factory=list)
+    # Every sample, the most suspect first.
+    suspects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # Rows are true classes, and columns given labels.
+    transition: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # In the order of the data, with a column for each class of `transition`.
+    probabilities: NDArray[np.float32] | None = None
+    classes: pd.DataFrame | None = None
+    confusions: pd.DataFrame | None = None
+    sample: pd.DataFrame | None = None
+    duplicates: pd.DataFrame | None = None
+    outliers: pd.DataFrame | None = None
     consensus: pd.DataFrame | None = None
     annotators: pd.DataFrame | None = None
+
+    @property
+    def noise_rate(self) -> float:
+        return self.rate.estimate
 
 
 def audit(
     data: Any = None,
     out: str | Path | None = None,
     *,
+    pred_probs: Any = None,
+    classifier: Any = None,
+    checked: Any = None,
     seed: int = 0,
     quiet: bool = False,
     **options: Any,
 ) -> Audit:
-    """`options` are the flags of `dat-bench audit`, with underscores. No `out`, no files."""
-    folder = None if out is None else Path(out).expanduser()
-    if options.get("annotations") is not None and (alone := votes_alone(data, options, quiet)):
-        return _audit_votes(alone, folder, options["annotations"])
-    if data is None:
+    """`options` are the flags of `dat-bench audit`, with underscores. No `out`, no files.
+
+    `classifier` is a scikit-learn classifier, to be cross-validated in place of the usual model.
+    """
+    files = AuditFiles(None if out is None else Path(out).expanduser(), checked)
+    if pred_probs is not None:
+        if classifier is not None:
+            raise UsageError("Give pred_probs or a classifier, not both.")
+        evidence, read = given_evidence(
+            pred_probs if data is None else data, pred_probs, options, quiet
+        )
+        files.check(read, inputs=False)
+    elif options.get("annotations") is not None and (alone := votes_alone(data, options, quiet)):
+        files.check([options["annotations"]], labels=False, inputs=False, votes=True)
+        return _of_votes(alone, files)
+    elif data is None:
         raise UsageError("Name the data to audit, or give --annotations.")
-    single = plan_single_run(data, "ce", seed, {"val_fraction": 0} | options, quiet, is_audit=True)
-    annotated = single.source.annotated if single.job.noise.kind == "given" else None
-    outputs = [] if folder is None else _outputs(folder) + crowd_outputs(folder) * bool(annotated)
-    files = [each.check(single.plan.input_files).path for each in outputs]
-    crowd = None
-    if annotated:
-        predicted, crowd, by_rules = _by_votes(single, annotated, quiet)
-        issues = issues_by_consensus(predicted.probabilities, predicted.labels)
-    if not annotated or by_rules:
-        predicted = cross_validate(single, quiet)
-        issues = find_label_issues(predicted.probabilities, predicted.labels)
-    samples, classes = single.samples, np.array(single.classes, object)
+    else:
+        single = plan_single_run(data, "ce", seed, {"val_fraction": 0} | options, quiet, True)
+        votes = bool(single.source.annotated) and single.job.noise.kind == "given"
+        files.check(single.plan.input_files, votes=votes)
+        evidence = gather_evidence(single, classifier, quiet)
+    return _of_labels(evidence, checked, seed, files)
+
+
+def _of_votes(annotated: Annotated, files: AuditFiles) -> Audit:
+    votes, found = annotated.votes, consensus(annotated.votes)
+    crowd = CrowdAudit.of(annotated, found, None)
+    files.write_tables(consensus=crowd.consensus, annotators=crowd.annotators)
+    rate = issues_by_consensus(found.probabilities[votes.samples], votes.labels).rate
+    return Audit(
+        rate, crowd.remarks, files.written, consensus=crowd.consensus, annotators=crowd.annotators
+    )
+
+
+def _of_labels(evidence: Evidence, checked: Any, seed: int, files: AuditFiles) -> Audit:
+    samples, labels, names = evidence.samples, evidence.labels, [*evidence.classes.names]
+    judge = issues_by_consensus if evidence.by_votes else find_label_issues
+    issues, classes = judge(evidence.probabilities, labels), np.array(names, object)
     columns = {
         "id": samples.ids,
-        "label": classes[predicted.labels],
+        "label": classes[labels],
         "suggested_label": classes[issues.suggestions],
         "score": issues.scores.round(8),
         "flagged": issues.flagged,
+        "review": issues.review,
         "fingerprint": fingerprints(samples),
     }
-    suspects = pd.DataFrame(columns).iloc[np.argsort(-issues.scores, kind="stable")]
-    transition = pd.DataFrame(issues.transition.round(6), single.classes, single.classes)
-    truth = _against_truth(single, predicted, issues)
-    remarks = _remarks(single, predicted, issues, truth, not crowd or by_rules)
-    remarks += crowd.remarks if crowd else []
-    if files:
-        summary_file, suspects_file, transition_file, gallery_file, *others = outputs
-        suspects_file.write_table(suspects.columns, suspects.itertuples(index=False, name=None))
-        transition_file.write_table(["true class", *classes], transition.itertuples(name=None))
-        summary = {
-            "noise_rate": round(issues.noise_rate, 6),
-            "samples": len(suspects),
-            "flagged": int(issues.flagged.sum()),
-            "training_seconds": round(predicted.seconds, 2),
-            **truth,
-            "suspects_sha256": checksum(suspects_file.path),
+    table, drawn = pd.DataFrame(columns), draw_sample(len(labels), seed)
+    sample = table.loc[drawn, ["id", "label", "fingerprint"]].reset_index(drop=True)
+    sample.insert(2, "verdict", "")
+    rate, remarks = issues.rate, []
+    if checked is not None:
+        wrong = read_verdicts(checked, sample, evidence.classes)
+        rate = checked_noise_rate(wrong)
+        remarks.append(f"It rests on {counted(len(wrong), 'verdict')}.")
+    truth = _against_truth(evidence, issues)
+    crowd = evidence.crowd
+    found = Audit(
+        rate=rate,
+        remarks=remarks + _remarks(evidence, issues, truth),
+        suspects=table.iloc[np.argsort(-issues.scores, kind="stable")].reset_index(drop=True),
+        transition=pd.DataFrame(issues.transition.round(6), names, names),
+        probabilities=evidence.probabilities,
+        classes=class_noise(issues, labels, names),
+        confusions=confused_pairs(issues, names),
+        sample=sample,
+        duplicates=_with_ids(evidence.duplicates, samples, evidence.test),
+        outliers=_with_ids(evidence.outliers, samples, None),
+        consensus=crowd.consensus if crowd else None,
+        annotators=crowd.annotators if crowd else None,
+    )
+    if files.folder:
+        files.write_tables(**{k: v for k, v in vars(found).items() if isinstance(v, pd.DataFrame)})
+        files.write_probabilities(evidence.probabilities)
+        counts = {
+            "samples": len(labels),
+            "flagged": issues.flagged.sum(),
+            "review": issues.review.sum(),
         }
-        summary_file.write(json.dumps(summary, indent=2) + "\n")
-        resizing = single.data.preprocessing.resizing
-        facts = {"rate": issues.noise_rate, "remarks": remarks}
-        gallery_file.write(gallery(samples, suspects, transition, resizing, **facts) + "\n")
-        if crowd:
-            crowd.write(others)
-    tables = (crowd.consensus, crowd.annotators) if crowd else ()
-    suspects = suspects.reset_index(drop=True)
-    return Audit(suspects, issues.noise_rate, transition, remarks, files, *tables)
+        files.write_summary(
+            rate,
+            {k: int(v) for k, v in counts.items()}
+            | {"training_seconds": round(evidence.seconds, 2)}
+            | truth,
+        )
+        kinds = {"duplicates": evidence.duplicates, "outliers": evidence.outliers}
+        texts = [rate.describe(), *found.remarks]
+        files.write_page(
+            gallery(samples, evidence.pixels, table, drawn, found.transition, texts, **kinds)
+        )
+    return replace(found, files=files.written)
 
 
-def _audit_votes(annotated: Annotated, folder: Path | None, given: Any) -> Audit:
-    outputs = crowd_outputs(folder) if folder else []
-    files = [each.check([given] * isinstance(given, str | Path)).path for each in outputs]
-    votes, found = annotated.votes, consensus(annotated.votes)
-    crowd = CrowdAudit.of(annotated, found, None)
-    if outputs:
-        crowd.write(outputs)
-    rate = 1 - float(found.probabilities[votes.samples, votes.labels].mean())
-    empty = pd.DataFrame()
-    return Audit(empty, rate, empty, crowd.remarks, files, crowd.consensus, crowd.annotators)
+def _with_ids(
+    table: pd.DataFrame | None, samples: Collection, test: Collection | None
+) -> pd.DataFrame | None:
+    if table is None:
+        return None
+    parts = table["part"] if "part" in table else ["train"] * len(table)
+    ids = {"train": samples.ids, "test": test.ids if test else ()}
+    named = [ids[part][row] for part, row in zip(parts, table["row"], strict=True)]
+    return table.assign(row=named).rename(columns={"row": "id"})
 
 
-def _by_votes(
-    single: SingleRun, annotated: Annotated, quiet: bool
-) -> tuple[OutOfSample, CrowdAudit, bool]:
-    dataset, started = single.data.dataset, time.perf_counter()
-    if dataset.tokenised or len(dataset.input_shape) > 1:
-        # Pixels and tokens say little by themselves, so networks' predictions stand in for them.
-        logs = np.log(cross_validate(single, quiet).probabilities + 1e-6)
-        found = consensus(annotated.votes, kernel_features(logs, np.arange(len(logs))))
-    else:
-        [found] = single.results(consensus_by_inputs, [single.job], quiet)
-    seconds = time.perf_counter() - started
-    crowd = CrowdAudit.of(annotated, found, dataset.true_labels)
-    predicted = OutOfSample(dataset.train_labels, found.probabilities.astype(float), seconds)
-    return predicted, crowd, found.by_rules
-
-
-def cross_validate(single: SingleRun, quiet: bool) -> OutOfSample:
-    samples = len(single.data.dataset.train_labels)
-    specs = fold_specs(single.job.spec, samples)
-    jobs = [replace(single.job, spec=each, method=METHODS[each.method]) for each in specs]
-    return join_folds(single.results(_train_fold, jobs, quiet), samples, len(single.classes))
-
-
-def _train_fold(job: Job, dataset: Dataset, worker: Worker) -> Fold:
-    return train_fold(job.spec, dataset, job.noise, worker.device, worker.report)
-
-
-def _outputs(folder: Path) -> list[Output]:
-    """An earlier audit may be replaced, unless someone has since worked on its list."""
-    summary, suspects = folder / "summary.json", folder / "suspects.csv"
-    # If the folder was copied here, only the summary's checksum shows that the list is unedited.
-    untouched = suspects.is_file() and summary.is_file()
-    untouched = untouched and checksum(suspects).encode() in summary.read_bytes()
-    return [
-        Output(summary, rb'\{\s+"noise_rate".*"suspects_sha256"'),
-        Output(suspects, b"id," if untouched else None),
-        Output(folder / "transition.csv", b"true class," if untouched else None),
-        Output(folder / "gallery.html", b"<!doctype html>" if untouched else None),
-    ]
-
-
-def _against_truth(
-    single: SingleRun, predicted: OutOfSample, issues: LabelIssues
-) -> dict[str, float]:
-    dataset = single.data.dataset
-    if not dataset.knows_truth:
+def _against_truth(evidence: Evidence, issues: LabelIssues) -> dict[str, float]:
+    if evidence.truth is None:
         return {}
-    wrong = predicted.labels != dataset.truth
-    return {"true_noise_rate": round(float(wrong.mean()), 6)} | detection_scores(
+    wrong = evidence.labels != evidence.truth
+    after = np.where(issues.flagged, issues.suggestions, evidence.labels) != evidence.truth
+    rates = {"true_noise_rate": wrong.mean(), "true_noise_rate_corrected": after.mean()}
+    return {k: round(float(v), 6) for k, v in rates.items()} | detection_scores(
         wrong, issues.scores
     )
 
 
-def _remarks(
-    single: SingleRun,
-    predicted: OutOfSample,
-    issues: LabelIssues,
-    truth: dict[str, float],
-    by_networks: bool,
-) -> list[str]:
+def _remarks(evidence: Evidence, issues: LabelIssues, truth: dict[str, float]) -> list[str]:
     remarks = []
     if truth:
-        remarks.append(f"By the true labels, {truth['true_noise_rate']:.1%} are wrong.")
+        remarks.append(
+            f"By the true labels, {truth['true_noise_rate']:.1%} are wrong, and "
+            f"{truth['true_noise_rate_corrected']:.1%} would be after the corrections."
+        )
     if "ap" in truth:
         remarks[-1] += f" Average precision is {truth['ap']:.1f}%, and AUROC {truth['auroc']:.1f}%."
-    if not by_networks:
-        return remarks
-    if (agreement := np.mean(issues.suggestions == predicted.labels)) < _WEAK_AGREEMENT:
-        scratch = single.samples.kind == "images" and not single.job.spec.recipe.is_pretrained
-        remarks.append(
-            f"The networks agree with only {agreement:.0%} of the labels. If the classes are hard "
-            "to tell apart, their own errors inflate the estimate."
-            + " On photographs, --frozen does far better."
-            * scratch
-        )
-    if unlearned := sorted({*predicted.labels.tolist()} - {*issues.suggestions.tolist()}):
-        names = short_list([single.classes[each] for each in unlearned])
+    if issues.rate.is_model_weak and evidence.samples.kind == "images":
+        remarks.append("On photographs, --frozen does far better than a network from scratch.")
+    if unlearned := sorted({*evidence.labels.tolist()} - {*issues.suggestions.tolist()}):
+        names = short_list([evidence.classes.names[each] for each in unlearned])
         remarks.append(
             f"No sample is predicted as {names}, so the scores of those labels mean little."
         )
-    return remarks
+    if evidence.duplicates is not None and evidence.outliers is not None:
+        own = evidence.duplicates[evidence.duplicates["part"] == "train"]
+        remarks.append(
+            f"Duplicates: {len(own):,}, of which {own['conflict'].sum():,} have conflicting labels "
+            f"and {own['in_test'].sum():,} are in the test set. Outliers: {len(evidence.outliers):,}."
+        )
+    return remarks + evidence.remarks

@@ -1,7 +1,6 @@
 """The part of an audit that reads several annotators' votes."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,11 @@ from ..auditing.crowd_tables import annotator_table, consensus_table
 from ..config.data_options import Columns
 from ..data.builtin import data_folder
 from ..data.crowds.annotation_files import read_annotations
-from ..data.crowds.consensus import Consensus, consensus
-from ..data.dataset import Dataset, Integers
-from ..data.ridge import kernel_features
+from ..data.crowds.consensus import Consensus
+from ..data.dataset import Integers
 from ..data.sources.annotated import Annotated, is_same, read_annotated
 from ..data.sources.opening import located
 from ..data.sources.summary import Summary, heading
-from ..execution.worker import Worker
-from ..planning.job import Job
-from ..utils.outputs import Output
 
 
 @dataclass(frozen=True)
@@ -43,23 +38,6 @@ class CrowdAudit:
         if truth is not None:
             remarks.append(f"By the true labels, it is right on {np.mean(labels == truth):.1%}.")
         return cls(table, annotator_table(votes, found, classes, crowd.annotators), remarks)
-
-    def write(self, outputs: list[Output]) -> None:
-        for output, table in zip(outputs, (self.consensus, self.annotators), strict=True):
-            output.write_table(table.columns, table.itertuples(index=False, name=None))
-
-
-def crowd_outputs(folder: Path) -> list[Output]:
-    return [
-        Output(folder / "consensus.csv", b"id,label,confidence,votes,vote_gain"),
-        Output(folder / "annotators.csv", b"annotator,accuracy,accuracy_low"),
-    ]
-
-
-def consensus_by_inputs(job: Job, dataset: Dataset, worker: Worker) -> Consensus:
-    """For a worker, which has the frozen features."""
-    votes: Any = dataset.votes
-    return consensus(votes, kernel_features(dataset.train_inputs, np.arange(votes.num_samples)))
 
 
 def votes_alone(data: Any, options: dict[str, Any], quiet: bool) -> Annotated | None:

@@ -1,6 +1,8 @@
 """A line for each finished run, and on a terminal a live bar with the time left."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -10,6 +12,13 @@ from ..results.record import Record
 from ..results.rows import run_row
 from ..utils.naming import as_duration
 from .worker_process import JobProgress
+
+
+@contextmanager
+def extraction_progress(job: Job, quiet: bool) -> Iterator[Callable[[float], None]]:
+    """For features that are computed in the command's own process."""
+    with Display([job], quiet) as display:
+        yield display.show_extraction
 
 
 class Display:
@@ -44,7 +53,7 @@ class Display:
 
     def update(self, running: list[tuple[Job, JobProgress]]) -> None:
         if extracted := max((progress.extracted for _, progress in running), default=0):
-            self._show_extraction(extracted)
+            self.show_extraction(extracted)
             return
         going = sum(job.cost * progress.trained for job, progress in running)
         self._done_cost = self._ended_cost + going
@@ -58,7 +67,7 @@ class Display:
             refresh=True,
         )
 
-    def _show_extraction(self, share: float) -> None:
+    def show_extraction(self, share: float) -> None:
         if self._bar.disable and int(10 * share) != self._tenths_extracted:
             self._tenths_extracted = int(10 * share)
             self._console.print(f"Computing features, once: {share:.0%}")

@@ -13,5 +13,6 @@ def _figure(value: float | None, digits: int = 1) -> str:
 def render(template: str, **values: Any) -> str:
     loader = PackageLoader("dat_bench.report")
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["figure"] = _figure
     return environment.get_template(template).render(values)

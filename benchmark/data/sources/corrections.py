@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ...utils.errors import UsageError, match_name, plain_name
 from ...utils.files import escape_formula
@@ -27,6 +28,8 @@ class Corrected:
     applied: int = 0
     # Flagged samples that have since been deleted, edited or relabelled.
     gone: int = 0
+    # The samples to leave out.
+    dropped: tuple[int, ...] = ()
 
 
 class _Suspects:
@@ -44,22 +47,30 @@ class _Suspects:
         text = as_text(self.sheet[found]).str.strip()
         return text.str.replace(r"^'([-+=@])", r"\1", regex=True) if name != "id" else text
 
+    def marks(self, name: str | None) -> NDArray[np.bool_]:
+        if name is None:
+            return np.zeros(len(self.sheet), bool)
+        answers = self.column(name).str.lower().map(_ANSWERS)
+        if answers.hasnans:
+            row = self.where(int(answers.isna().argmax()))
+            raise UsageError(f"{row}: `{name}` must be true or false.")
+        return answers.to_numpy(bool)
+
     def labels(self, name: str) -> list[int]:
         return [*map(int, self._classes.number(self.column(name), self._rows))]
 
 
 def corrected(path: Path, samples: Collection, classes: Classes, labels: Integers) -> Corrected:
-    """Each flagged sample takes its suggested label. Rows may be in any order, or left out."""
+    """A flagged sample takes its suggested label, and one marked `drop` goes, in any row order."""
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
     listed = _Suspects(path, read_table_file(path, None, ("flagged", "label")), samples, classes)
-    answers = listed.column("flagged").str.lower().map(_ANSWERS)
-    if answers.hasnans:
-        row = listed.where(int(answers.isna().argmax()))
-        raise UsageError(f"{row}: `flagged` must be true or false.")
+    drops = listed.marks("drop" if "drop" in map(plain_name, listed.sheet.columns) else None)
+    answers = listed.marks("flagged") | drops
     if not answers.any():
         return Corrected(labels)
-    flagged = _Suspects(path, listed.sheet[answers.to_numpy(bool)], samples, classes)
+    flagged = _Suspects(path, listed.sheet[answers], samples, classes)
+    drops = drops[answers]
     ids = [escape_formula(str(each)).strip() for each in samples.ids]
     by_content = "fingerprint" in map(plain_name, listed.sheet.columns)
     if not (by_content or samples.paths):
@@ -70,11 +81,13 @@ def corrected(path: Path, samples: Collection, classes: Classes, labels: Integer
     for at, pair in enumerate(zip(keys, labels.tolist(), strict=True)):
         places.setdefault(pair, []).append(at)
 
-    found, gone = np.array(labels), []
+    found, gone, dropped = np.array(labels), [], []
     old, new = flagged.labels("label"), flagged.labels("suggested_label")
     pairs = [*zip(wanted.str.lower() if by_content else wanted, old, strict=True)]
     for position, place in _matches(pairs, flagged.column("id").tolist(), places, ids):
-        if place is not None:
+        if drops[position]:  # If it is not found, it is gone already.
+            dropped += [] if place is None else [place]
+        elif place is not None:
             found[place] = new[position]
         elif (pairs[position][0], new[position]) not in places:  # Else it is corrected already.
             gone.append(position)
@@ -84,7 +97,7 @@ def corrected(path: Path, samples: Collection, classes: Classes, labels: Integer
             f"{classes.names[old[gone[0]]]!r}, and {len(gone):,} of the {len(pairs):,} flagged are "
             "missing. Give the data that was audited, with the same columns, or audit it again."
         )
-    return Corrected(found, int((found != labels).sum()), len(gone))
+    return Corrected(found, int((found != labels).sum()), len(gone), (*dropped,))
 
 
 def _matches(

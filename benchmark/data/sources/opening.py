@@ -5,10 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ...config.data_options import Columns, DataOptions
 from ...utils.errors import UsageError, match_name, plain_name
 from ..builtin import DATASETS, STANDARD, load_dataset
-from ..collection import Collection
+from ..collection import Collection, as_text
 from ..dataset import Dataset
 from ..real_noise import REAL_NOISE
 from .arrays import array_collection
@@ -52,9 +55,8 @@ def open_source(
 def _real_noise_source(name: str, data_dir: Path, tested: bool) -> Source:
     """A built-in set of real noise is read as the user's own tables would be."""
     tables = REAL_NOISE[name].tables(data_dir)
-    test = tables.test if tested else None
     train = tables.train.drop(columns="id", errors="ignore")  # It is the row number.
-    source = UserSource(train, test, Columns(), None, {}, tested, tables.annotations, name)
+    source = UserSource(train, tables.test, Columns(), None, {}, tested, tables.annotations, name)
     source.usual_noise = "given"
     return source
 
@@ -66,6 +68,21 @@ def samples_to_predict(data: Any, data_dir: Path, columns: Columns) -> Collectio
         dataset = load_dataset(name, data_dir)
         return array_collection(name, dataset.test_inputs, dataset.test_labels)
     return read_test(located(data, data_dir), columns)
+
+
+def labelled_samples(data: Any, data_dir: Path, columns: Columns) -> Collection:
+    """The training samples as they are, which need no inputs. Labels alone will do."""
+    if name := _registered_name(data, data_dir):
+        return open_source(name, data_dir, DataOptions(), tested=False).train
+    data = located(data, data_dir)
+    if isinstance(data, Path) and data.suffix.lower() == ".npy":
+        try:
+            data = np.load(data, allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise UsageError(f"{data} is not a readable .npy file: {error}") from None
+    if isinstance(data, list) or getattr(data, "ndim", 0) == 1:
+        data = pd.DataFrame({"label": as_text(np.asarray(data))})
+    return read_training(data, columns)
 
 
 def _registered_name(data: Any, data_dir: Path) -> str | None:

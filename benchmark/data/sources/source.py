@@ -8,10 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from ...utils.hashing import array_digest
 from ..cache import Inputs
 from ..collection import Collection
-from ..dataset import Dataset
+from ..dataset import Dataset, Integers
 from ..images.pixels import Resizing
 from ..preprocessing import Preprocessing
 from .annotated import Annotated
@@ -44,6 +46,16 @@ class LoadedData:
     summary: Summary
 
 
+@dataclass(frozen=True)
+class Overlap:
+    """What an audit needs to find duplicates."""
+
+    # A number for each training sample and then each test sample, which copies share.
+    copies: Integers
+    test: Collection | None = None
+    test_inputs: Inputs | None = None
+
+
 class Source(Protocol):
     name: str
     recipe: str
@@ -61,6 +73,8 @@ class Source(Protocol):
     def train(self) -> Collection: ...
 
     def load(self, wanted: Requirements) -> LoadedData: ...
+
+    def overlap(self, preprocessing: Preprocessing, with_test: bool) -> Overlap: ...
 
 
 class ArraySource:
@@ -92,12 +106,7 @@ class ArraySource:
         summary = Summary(heading(self.name, count, classes), facts)
         if self._standard:
             return dataset, summary
-        arrays = [dataset.train_inputs, *[dataset.test_inputs] * self._tested]
-        copies = copies_among(
-            [pd.DataFrame(each, copy=False) for each in arrays]
-            if dataset.train_inputs.ndim == 2
-            else [Inputs(each, "") for each in arrays]
-        )
+        copies = _copies([dataset.train_inputs, *[dataset.test_inputs] * self._tested])
         found = separate(self.name, count, copies, dataset.groups)
         dataset = replace(dataset, groups=found.groups)
         if found.rows is not None:
@@ -122,3 +131,15 @@ class ArraySource:
         return LoadedData(
             dataset, train, test, Preprocessing.of_array(dataset.train_inputs), summary
         )
+
+    def overlap(self, preprocessing: Preprocessing, with_test: bool) -> Overlap:
+        dataset, _ = self._separated
+        test = array_collection(f"{self.name} (test)", dataset.test_inputs, dataset.test_labels)
+        copies = _copies([dataset.train_inputs, dataset.test_inputs])
+        return Overlap(copies, test, Inputs(dataset.test_inputs, array_digest(dataset.test_inputs)))
+
+
+def _copies(arrays: list[NDArray[Any]]) -> Integers:
+    if arrays[0].ndim == 2:
+        return copies_among([pd.DataFrame(each, copy=False) for each in arrays])
+    return copies_among([Inputs(each, "") for each in arrays])

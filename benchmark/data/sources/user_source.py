@@ -1,7 +1,7 @@
 """The user's files and objects as a data set."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ from .leakage import (
     text_copies,
 )
 from .reading import parts_to_test_on, read_test, read_training
-from .source import LoadedData, Requirements
+from .source import LoadedData, Overlap, Requirements
 from .summary import Summary, column_facts, heading
 
 # A file with one of these names is called after its folder.
@@ -56,7 +56,7 @@ class UserSource:
         annotations: Any = None,
         name: str = "data",
     ) -> None:
-        """Unless it is to be `tested`, a test part that comes with the data is not read.
+        """Unless it is to be `tested`, a test set is read only by `overlap`.
 
         `name` is for data that is no file.
         """
@@ -86,10 +86,13 @@ class UserSource:
         self._corrected = Corrected(self._labels)
         if corrections:
             self._corrected = corrected(corrections, self.train, self.classes, self._labels)
-        self.test = self._read_test(data, test, tested)
+        self._test_parts = parts_to_test_on(data)
+        if test is not None:
+            self._test_parts = {"": partial(read_test, test)} | self._test_parts
+        self.test = self._read_test() if tested else None
         if self.test is not None:
             self._test_labels = self._numbered(self.test, self.test.best_labels)
-        read = (self.train.file, self.test and self.test.file, corrections, annotations)
+        read = (self.train.file, self.test and self.test.file, test, corrections, annotations)
         self.files = [each for each in read if isinstance(each, Path)]
 
     def _numbered(self, owner: Collection, labels: "pd.Series[str] | None") -> Integers:
@@ -97,25 +100,33 @@ class UserSource:
             raise UsageError(f"{owner.name} has no labels. Name them with --label-column.")
         return self.classes.number(labels, owner)
 
-    def _read_test(self, data: Any, test: Any, tested: bool) -> Collection | None:
+    @property
+    def _test_columns(self) -> Columns:
         is_a_table = self.train.kind != "images"
         features = (*self.train.columns.text, *self._selection.formats) if is_a_table else ()
-        columns = replace(
-            self.train.columns,
-            labelled=False,
-            labels_apart=False,
-            kept=(),
-            features=features,
-            votes=None,
-        )
-        found = None if test is None else read_test(test, columns)
-        for name, read in parts_to_test_on(data).items():
-            wanted = tested and found is None
-            if wanted and has_labels(part := read(columns), self.classes):
+        plain = replace(self.train.columns, labelled=False, labels_apart=False, kept=(), votes=None)
+        return replace(plain, features=features)
+
+    def _read_test(self) -> Collection | None:
+        """The one that the user gave, which has no name, or else the first part with labels."""
+        found = None
+        for name, read in self._test_parts.items():
+            part = None if found else read(self._test_columns)
+            if part and (not name or has_labels(part, self.classes)):
                 found = part
             else:
-                self.train = self.train.leaving_out(name + " (it has no labels)" * wanted)
+                self.train = self.train.leaving_out(name + " (it has no labels)" * bool(part))
         return found
+
+    def overlap(self, preprocessing: Preprocessing, with_test: bool) -> Overlap:
+        """The first test part serves, with labels or without."""
+        parts = [*self._test_parts.values()][: int(with_test)]
+        tests = [read(self._test_columns) for read in parts]
+        own = preprocessing.values(self.train) if preprocessing.resizing else self._selection.values
+        sets = [own, *map(preprocessing.values, tests)]
+        copies = self._copies(sets, [self.train, *tests], preprocessing)
+        stored = [*map(preprocessing.stored, sets[1:], tests)]
+        return Overlap(copies, tests[0], stored[0]) if tests else Overlap(copies)
 
     @cached_property
     def _selection(self) -> Selection:
@@ -154,6 +165,8 @@ class UserSource:
         rows, held = separation.rows, np.empty(0, np.int64)
         if self.test is None and wanted.hold_out:
             rows, held = hold_out(self.train.name, self._labels, separation.groups)
+        if dropped := self._corrected.dropped:
+            rows = np.setdiff1d(np.arange(len(self.train)) if rows is None else rows, dropped)
         kept = slice(None) if rows is None else rows
         if isinstance(sets[0], pd.DataFrame):
             features = fit_features(sets[0], self._selection.formats, kept)
@@ -201,12 +214,16 @@ class UserSource:
     def _collections(self) -> list[Collection]:
         return [each for each in (self.train, self.test) if each is not None]
 
-    def _separate(self, sets: list[Values], preprocessing: Preprocessing) -> Separation:
-        copies = None if self.test else self._copies_in_training
+    def _copies(
+        self, sets: list[Values], owners: list[Collection], preprocessing: Preprocessing
+    ) -> Integers:
         if preprocessing.texts:
-            copies = text_copies([*map(preprocessing.texts_of, self._collections)])
-        elif copies is None:
-            copies = copies_among(sets)
+            return text_copies([*map(preprocessing.texts_of, owners)])
+        known = None if sets[1:] else self._copies_in_training
+        return copies_among(sets) if known is None else known
+
+    def _separate(self, sets: list[Values], preprocessing: Preprocessing) -> Separation:
+        copies = self._copies(sets, self._collections, preprocessing)
         columns = [each.groups for each in self._collections if each.groups is not None]
         groups = group_numbers(columns) if columns else None
         return separate(self.train.name, len(self.train), copies, groups)
@@ -234,6 +251,8 @@ class UserSource:
                 facts[-1] += " It names no groups, so these may overlap with training's."
         if corrections.applied:
             facts.append(f"Corrections change {counted(corrections.applied, 'label')}.")
+        if corrections.dropped:
+            left_out.append(f"{counted(len(corrections.dropped), 'sample')} that corrections drop")
         if corrections.gone:
             left_out.append(
                 f"{counted(corrections.gone, 'correction')} (the sample is gone or changed)"

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .commands.apply import apply as apply
     from .commands.audit import audit as audit
+    from .commands.export import export as export
     from .commands.noise import add_noise as add_noise
     from .commands.noise import noisy_labels as noisy_labels
+    from .commands.predict import load_model as load_model
     from .commands.predict import predict as predict
     from .commands.reproduce import reproduce as reproduce
     from .commands.run import run as run
@@ -32,9 +35,12 @@ _HOMES = {
     "Dataset": "data.dataset",
     "UsageError": "utils.errors",
     "add_noise": "commands.noise",
+    "apply": "commands.apply",
     "audit": "commands.audit",
     "estimate_divergence": "training.divergence",
+    "export": "commands.export",
     "load_curves": "results.frames",
+    "load_model": "commands.predict",
     "load_runs": "results.frames",
     "measure_speed": "commands.speed",
     "noisy_labels": "commands.noise",

@@ -1,74 +1,90 @@
-"""`audit` beside cleanlab with 5-fold cross-validation, on the same features and network.
+"""`audit` beside cleanlab with a tuned logistic regression, on real noise and the same features.
 
-python experiments/audit_beside_cleanlab.py
+python experiments/audit_beside_cleanlab.py [DATA...]
 """
 
+import sys
 import time
-from dataclasses import replace
 
 import numpy as np
-import torch.nn.functional as F
-from cleanlab.filter import find_label_issues
+import pandas as pd
+import torch
 from cleanlab.rank import get_label_quality_scores
-from sklearn.model_selection import StratifiedKFold
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import scale
 
-from dat_bench.auditing.label_issues import find_label_issues as find_issues
-from dat_bench.commands.audit_evidence import cross_validate
+import dat_bench
+from dat_bench.auditing.label_issues import find_label_issues
+from dat_bench.auditing.probabilities import out_of_sample_probabilities
 from dat_bench.commands.single_run import plan_single_run
-from dat_bench.data.labelling import Labelling
-from dat_bench.data.splits import Split
-from dat_bench.training.scoring import detection_scores, outputs
-from dat_bench.training.task import fit
-from dat_bench.training.train_run import set_up
+from dat_bench.config.presets import MINILM
+from dat_bench.data.builtin import load_dataset
 
-CASES = [
-    ("cifar10-jpeg", {"frozen": True}),
-    ("cifar10-jpeg", {"frozen": True, "noise": "human:aggregate"}),
-    ("fashion-mnist", {"frozen": True, "noise": "pair:0.3"}),
-    ("digits", {}),
-]
+IMAGES, SEEDS, PENALTIES = 8000, range(3), np.logspace(-4, 0, 5)
 
 
-def fold(job, dataset, worker):
-    """CE for the whole recipe: the held-out probabilities at its end, and at their best."""
-    given = job.noise.corrupt(dataset, 0)
-    splits = StratifiedKFold(5, shuffle=True, random_state=0).split(given, given)
-    train, held = list(splits)[job.spec.seed]
-    labelling = Labelling(given, Split(train, held, held[:0]), dataset.num_classes)
-    started, scoring, epochs = time.perf_counter(), 0, []
-    run = set_up(job.spec, dataset, labelling, worker.device).start()
-    for _ in fit(run.method, run.task):
-        paused = time.perf_counter()
-        epochs.append(outputs(run.method.predictors(), run.scorer.val)[0])
-        scoring += time.perf_counter() - paused
-    seconds = time.perf_counter() - started - scoring
-    best = min(epochs, key=lambda logits: F.cross_entropy(logits, run.scorer.val.labels))
-    return held, seconds, [each.double().softmax(1).cpu().numpy() for each in (epochs[-1], best)]
+def prepared(data, **options):
+    """Standardised features, given labels and true labels."""
+    single = plan_single_run(data, "ce", 0, options, quiet=True, is_audit=True)
+    dataset = single.data.with_features(torch.device("cpu"), "fp32", lambda _: None)
+    features = scale(np.asarray(dataset.train_inputs, float)).astype(np.float32)
+    return features, dataset.train_labels, dataset.truth
 
 
-def show(name, wrong, scores, flagged, seconds):
-    precision = max(detection_scores(wrong, each).get("ap", np.nan) for each in scores)
-    print(f"  {name:24} AP {precision:5.1f}  flags {flagged.mean():6.1%}  {seconds:5.1f} s")
+def cases():
+    if sys.argv[1:]:
+        yield from ((each, prepared(each)) for each in sys.argv[1:])
+        return
+    images = load_dataset("cifar10").train_inputs[:IMAGES]
+    for name in ("worst", "aggregate"):
+        labels = dat_bench.noisy_labels("cifar10", f"human:{name}")[:IMAGES]
+        data = images, labels["label"], labels["true_label"]
+        yield f"CIFAR-10N {name}", prepared(data, frozen=True, image_size=112)
+    for name in ("ag-news-n", "sentiment-crowd", "music", "trec-weak", "hausa"):
+        yield name, prepared(name, backbone=None if name == "music" else MINILM)
 
 
-for data, options in CASES:
-    single = plan_single_run(
-        data, "ce", 0, options | {"val_fraction": 0, "jobs": 1}, quiet=True, is_audit=True
+def peer_scores(features, labels, seed):
+    """Both of cleanlab's scores, for the penalty with the least held-out log loss."""
+    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+    models = (LogisticRegression(C=each, max_iter=300) for each in PENALTIES)
+    tried = (
+        cross_val_predict(e, features, labels, cv=folds, method="predict_proba") for e in models
     )
-    predicted = cross_validate(single, quiet=True)
-    labels, issues = predicted.labels, find_issues(predicted.probabilities, predicted.labels)
-    wrong = labels != single.data.dataset.truth
-    print(f"{data} {options}: {wrong.mean():.1%} wrong, estimated {issues.noise_rate:.1%}")
-    show("audit", wrong, [issues.scores], issues.flagged, predicted.seconds)
+    best = min(tried, key=lambda each: log_loss(labels, each))
+    return [
+        -get_label_quality_scores(labels, best, method=e)
+        for e in ("self_confidence", "normalized_margin")
+    ]
 
-    jobs = [replace(single.job, spec=replace(single.job.spec, seed=each)) for each in range(5)]
-    folds = single.results(fold, jobs, quiet=True)
-    for kind, name in enumerate(["cleanlab", "cleanlab, stopped early"]):
-        probabilities = np.empty_like(predicted.probabilities)
-        for held, _, found in folds:
-            probabilities[held] = found[kind]
-        # cleanlab gets the better of its two scores.
-        methods = ("self_confidence", "normalized_margin")
-        scores = [-get_label_quality_scores(labels, probabilities, method=each) for each in methods]
-        flagged = find_label_issues(labels, probabilities, n_jobs=1)
-        show(name, wrong, scores, flagged, sum(seconds for _, seconds, _ in folds))
+
+rows = []
+for name, (features, labels, true) in cases():
+    wrong = labels != true
+    for seed in SEEDS:
+        started = time.perf_counter()
+        scores = peer_scores(features, labels, seed)
+        between = time.perf_counter()
+        issues = find_label_issues(out_of_sample_probabilities(features, labels, seed=seed), labels)
+        ended = time.perf_counter()
+        corrected = np.where(issues.flagged, issues.suggestions, labels)
+        rows.append(
+            {
+                "data": name,
+                "wrong": 100 * wrong.mean(),
+                "AP": 100 * average_precision_score(wrong, issues.scores),
+                "peer's AP": 100 * max(average_precision_score(wrong, each) for each in scores),
+                "seconds": ended - between,
+                "peer's seconds": between - started,
+                "low": 100 * issues.rate.low,
+                "high": 100 * issues.rate.high,
+                "lower bound": issues.rate.is_lower_bound,
+                "too weak": issues.rate.is_model_weak,
+                "wrong after": 100 * np.mean(corrected != true),
+            }
+        )
+table = pd.DataFrame(rows).groupby("data", sort=False).mean()
+table.loc["mean"] = table.mean()
+print(table.round(2).to_string())

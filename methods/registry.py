@@ -19,7 +19,7 @@ def check_name(kind: str, name: str, reserved: tuple[str, ...] = ()) -> None:
 
 def register(name: str) -> Callable[[M], M]:
     """Class decorator that makes a method available as `name`."""
-    check_name("method", name, reserved=("all", "recipe"))
+    check_name("method", name, reserved=("all", "auto", "recipe"))
 
     def add(method: M) -> M:
         taken = METHODS.get(name)

@@ -47,13 +47,11 @@ def read_verdicts(given: Any, drawn: pd.DataFrame, classes: Classes) -> NDArray[
     rows = given.index[filled]
     at = places.get_indexer(pd.Index((ids.map(escape_formula) + prints.str.lower())[filled]))
     if not len(at):
-        raise UsageError(
-            f"{name} has no verdict yet. Write right or wrong in the column `verdict`."
-        )
+        raise UsageError(f"{name} has no verdict. Write right or wrong in its column `verdict`.")
     if (stray := (at < 0) | pd.Index(at).duplicated()).any():
         raise UsageError(
-            f"{name}, row {rows[stray.argmax()]}: it is repeated, or is not in the random sample of "
-            "this data and seed. Only that sample gives an unbiased rate: check sample.csv."
+            f"{name}, row {rows[stray.argmax()]}: it is repeated, or is not in the random sample "
+            "of this data and seed. Only that sample gives an unbiased rate: check sample.csv."
         )
     verdicts = verdicts[filled].str.replace(r"^'([-+=@])", r"\1", regex=True)
     named, words = classes.lookup(verdicts), verdicts.str.lower().map(_IS_WRONG)

@@ -45,7 +45,7 @@ def _vectors(inputs: NDArray[Any]) -> Floats:
     if inputs.ndim > 2 and (step := min(inputs.shape[1:3]) // _SIDE) > 1:
         height, width = (each - each % step for each in inputs.shape[1:3])
         offsets = [(down, right) for down in (0, step // 2) for right in (0, step // 2)]
-        inputs = np.mean(
-            [inputs[:, y:height:step, x:width:step] for y, x in offsets], 0, np.float32
+        inputs = np.stack([inputs[:, y:height:step, x:width:step] for y, x in offsets]).mean(
+            0, np.float32
         )
     return np.asarray(inputs, np.float32).reshape(len(inputs), -1)

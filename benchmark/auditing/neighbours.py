@@ -1,6 +1,7 @@
 """Each sample's nearest neighbours, by the cosine of their features."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ class NeighbourIndex:
         if len(features) > _FEW and features.shape[1] > _COMPONENTS:
             self._turn = _principal_directions(features[:: len(features) // _FEW])
         self._points = self._directions(features)
-        self._clusters = None
+        self._clusters: Any = None
         if len(features) > MOST_EXACT:
             import faiss  # Only large sets need it.
 

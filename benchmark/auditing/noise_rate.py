@@ -1,4 +1,4 @@
-"""The share of wrong labels: as far as a model can tell it, or from samples that someone checked."""
+"""The share of wrong labels: as far as a model can tell it, or from checked samples."""
 
 from dataclasses import dataclass
 from typing import Any

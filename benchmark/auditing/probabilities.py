@@ -17,7 +17,7 @@ from .neighbours import NeighbourIndex, Neighbours
 NEIGHBOURS = 50
 # The weights of the linear regression, the kernel regression and the neighbours' vote.
 _WEIGHTS = (0.35, 0.35, 0.3)
-# A neighbour's weight grows by e for each tenth of cosine. A little of the vote goes to every class.
+# A neighbour's weight grows by e for each tenth of cosine. A little goes to every class.
 _SHARPNESS, _SMOOTHING = 10, 0.03
 # In the second pass, how far a sample's own label counts beside the first pass, in log odds.
 _TRUST = 1.5

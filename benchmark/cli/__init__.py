@@ -12,7 +12,13 @@ from ..utils.errors import UsageError
 from .check import check_command
 from .listing import list_command
 from .noise import noise_command
-from .own_data import audit_command, predict_command, train_command
+from .own_data import (
+    apply_command,
+    audit_command,
+    export_command,
+    predict_command,
+    train_command,
+)
 from .report import report_command
 from .run import reproduce_command, run_command, tune_command
 from .speed import speed_command
@@ -56,8 +62,10 @@ class _Commands(click.Group):
         status_command,
         verify_command,
         audit_command,
+        apply_command,
         train_command,
         predict_command,
+        export_command,
         list_command,
         reproduce_command,
         noise_command,

@@ -33,6 +33,12 @@ config_option = click.option(
 recipe_option = click.option("--recipe", metavar="NAME", help="[default: the data set's own]")
 test_option = click.option("--test", metavar="PATH", help="A clean test set for your own data.")
 label_option = click.option("--label-column", metavar="NAME", help="[default: by its name]")
+true_label_option = click.option(
+    "--true-label-column", metavar="NAME", help="For scoring only. [default: by its name]"
+)
+text_option = click.option(
+    "--text-column", multiple=True, metavar="A,B", help="[default: those that hold prose]"
+)
 encoding_option = click.option(
     "--encoding", metavar="NAME", help="Of text files, such as cp1252. [default: utf-8]"
 )
@@ -44,9 +50,7 @@ machine_options = _together(
 column_options = _together(
     label_option,
     click.option("--annotations", metavar="FILE", help="Several annotators' votes on the samples."),
-    click.option(
-        "--true-label-column", metavar="NAME", help="For scoring only. [default: by its name]"
-    ),
+    true_label_option,
     click.option(
         "--ignore-columns", multiple=True, metavar="A,B", help="Keep these out of the features."
     ),
@@ -56,9 +60,7 @@ column_options = _together(
         metavar="A,B",
         help="Use these as features, whatever they look like.",
     ),
-    click.option(
-        "--text-column", multiple=True, metavar="A,B", help="[default: those that hold prose]"
-    ),
+    text_option,
     click.option(
         "--group-column", metavar="NAME", help="Keep each patient's or user's samples together."
     ),

@@ -1,10 +1,11 @@
-"""`dat-bench audit`, `train` and `predict`."""
+"""`dat-bench audit`, `apply`, `train`, `predict` and `export`."""
 
 import sys
 from typing import Any
 
 import click
 
+from ..utils.naming import counted
 from . import options
 from .options import given
 
@@ -43,9 +44,28 @@ def audit_command(data: str | None, out: str, **flags: Any) -> None:
     click.echo("\n  ".join(["Wrote:", *map(str, found.files)]))
 
 
+@click.command("apply")
+@click.argument("data")
+@click.argument("corrections")
+@click.option("--out", required=True, metavar="PATH", help="The file or folder to write.")
+@options.label_option
+@options.true_label_option
+@options.text_option
+@options.encoding_option
+@options.data_dir_option
+def apply_command(data: str, corrections: str, out: str, **flags: Any) -> None:
+    """Write a copy of DATA, in its own format, with the CORRECTIONS of an audit made."""
+    from ..commands.apply import apply
+
+    applied = apply(data, corrections, out, **given(flags))
+    changed, dropped = counted(applied.relabelled, "label"), counted(applied.dropped, "sample")
+    click.echo(f"Wrote {applied.path}, with {changed} changed and {dropped} dropped.")
+
+
 @click.command("train")
 @click.argument("data")
-@click.option("--method", default="gce", show_default=True, metavar="NAME")
+@click.option("--method", metavar="NAME", help="[default: auto, the best of a few]")
+@click.option("--budget", type=float, metavar="TFLOP", help="For trying methods. [default: 30]")
 @click.option("--out", required=True, metavar="MODEL", help="The file to write.")
 @options.test_option
 @options.column_options
@@ -54,15 +74,27 @@ def audit_command(data: str | None, out: str, **flags: Any) -> None:
 @options.network_options
 @_noise
 @_seed
+@options.jobs_option
 @options.timeout_option
 @options.debug_option
 @options.machine_options
 def train_command(data: str, out: str, **flags: Any) -> None:
-    """Train one method on DATA, and save the epoch that is best on noisy validation labels."""
+    """Train on DATA, with the method and epoch that are best on noisy validation labels.
+
+    If it is stopped, the same command goes on from there.
+    """
     from ..commands.train import train
 
     trained = train(data, out, **given(flags))
-    click.echo(f"Saved epoch {trained.epoch} of {trained.epochs} as {trained.path}.")
+    if len(trained.tried) > 1:
+        click.echo(f"Tried, with its agreement over {counted(trained.splits, 'validation split')}:")
+        for name, score in trained.tried.items():
+            click.echo(f"  {name:<28}{score:6.2f}%")
+    if trained.beyond_the_budget:
+        click.echo(f"Not tried within the --budget: {', '.join(trained.beyond_the_budget)}.")
+    which = f"at epoch {trained.epoch} of {trained.epochs}"
+    which = which if trained.splits == 1 else "averaged over those splits"
+    click.echo(f"Saved {trained.method}, {which}, as {trained.path}.")
     if trained.val_acc is not None:
         kind = "corrected labels, which flatter it" if flags["corrections"] else "noisy labels"
         click.echo(f"Agreement with held-out {kind}: {trained.val_acc:.2f}%.")
@@ -97,3 +129,18 @@ def predict_command(model: str, data: str, out: str | None, **flags: Any) -> Non
             f"Accuracy on its {about['labelled']:,} labels{unknown}: {about['accuracy']:.2f}%.",
             err=True,
         )
+
+
+@click.command("export")
+@click.argument("model")
+@click.option("--out", required=True, metavar="FILE.onnx", help="The file to write.")
+@options.plugin_option
+def export_command(model: str, out: str, **flags: Any) -> None:
+    """Write MODEL as an ONNX file, which runs with no dat-bench."""
+    from ..commands.export import export
+
+    exported = export(model, out, **given(flags))
+    click.echo(
+        "\n  ".join(["Inputs:", *(f"{name}: {kind}" for name, kind in exported.inputs.items())])
+    )
+    click.echo("\n  ".join(["Wrote:", *map(str, exported.files)]))

@@ -199,6 +199,7 @@ def _remarks(evidence: Evidence, issues: LabelIssues, truth: dict[str, float]) -
         own = evidence.duplicates[evidence.duplicates["part"] == "train"]
         remarks.append(
             f"Duplicates: {len(own):,}, of which {own['conflict'].sum():,} have conflicting labels "
-            f"and {own['in_test'].sum():,} are in the test set. Outliers: {len(evidence.outliers):,}."
+            f"and {own['in_test'].sum():,} are in the test set. "
+            f"Outliers: {len(evidence.outliers):,}."
         )
     return remarks + evidence.remarks

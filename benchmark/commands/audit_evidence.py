@@ -195,7 +195,8 @@ def cross_validate(single: SingleRun, quiet: bool) -> Floats:
     samples = len(single.data.dataset.train_labels)
     specs = fold_specs(single.job.spec, samples)
     jobs = [replace(single.job, spec=each, method=METHODS[each.method]) for each in specs]
-    return join_folds(single.results(_train_fold, jobs, quiet), samples, len(single.classes))
+    ended = sorted(single.each_result(_train_fold, jobs, quiet), key=lambda e: e[0].spec.seed)
+    return join_folds([fold for _, fold in ended], samples, len(single.classes))
 
 
 def _train_fold(job: Job, dataset: Dataset, worker: Worker) -> Fold:

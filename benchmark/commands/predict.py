@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import Progress
 
@@ -29,6 +30,66 @@ from ..utils.outputs import Output
 _HEADER = b"id,label,confidence,'?p_"
 
 
+class LoadedModel:
+    """Its methods take what `predict` does: a path, a data frame, an array or a list of texts."""
+
+    def __init__(self, path: str | Path, devices: str = "auto") -> None:
+        self.about, tensors = read_model(Path(path).expanduser())
+        self.classes_ = np.array(self.about.classes, object)
+        machine = find_machine(words(devices))
+        # As in training, unless this machine would have to emulate bfloat16.
+        precision = max(self.about.precision, machine.best_precision())
+        self._model = Model(self.about, tensors, torch.device(machine.devices[0]), precision)
+
+    def predict_proba(self, data: Any) -> NDArray[np.float32]:
+        """A row for each sample, and a column for each of `classes_`."""
+        return self._probabilities(self._samples(data), quiet=True)
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """The name of each sample's likeliest class."""
+        return self.classes_[self.predict_proba(data).argmax(1)]
+
+    def _samples(
+        self,
+        data: Any,
+        label: str | None = None,
+        encoding: str = "utf-8",
+        data_dir: str | Path | None = None,
+    ) -> Collection:
+        about = self.about
+        columns = Columns(
+            label or about.label_column,
+            None if label else about.true_label_column,
+            encoding=encoding,
+            labelled=False,
+            features=about.preprocessing.columns,
+            text=about.preprocessing.texts,
+        )
+        return samples_to_predict(data, data_folder(data_dir), columns)
+
+    def _probabilities(self, samples: Collection, quiet: bool) -> NDArray[np.float32]:
+        values = self.about.preprocessing.values(samples)
+        _summary(self.about, samples, values).show(quiet)
+        stored, pieces = self.about.preprocessing.stored(values, samples), []
+        console = Console(stderr=True)
+        with Progress(
+            console=console, transient=True, disable=quiet or not console.is_terminal
+        ) as bar:
+            task = bar.add_task("predicting", total=len(samples))
+            for piece in self._model.probabilities(stored):
+                pieces.append(piece)
+                bar.advance(task, len(piece))
+        return np.concatenate(pieces)
+
+
+def load_model(
+    model: str | Path, *, devices: str = "auto", plugins: Iterable[str | Path] = ()
+) -> LoadedModel:
+    """A saved model with `predict`, `predict_proba` and `classes_`, as scikit-learn's have."""
+    load_plugins(plugins)
+    return LoadedModel(model, devices)
+
+
 def predict(
     model: str | Path,
     data: Any,
@@ -46,35 +107,12 @@ def predict(
     With `out`, they are written to that CSV file too.
     If the data has labels, `attrs["accuracy"]` is the percentage of them that the model gives.
     """
-    load_plugins(plugins)
-    about, tensors = read_model(Path(model).expanduser())
-    machine = find_machine(words(devices))
-    # As in training, unless this machine would have to emulate bfloat16.
-    precision = max(about.precision, machine.best_precision())
-    rebuilt = Model(about, tensors, torch.device(machine.devices[0]), precision)
-    true_column = None if label_column else about.true_label_column
-    columns = Columns(
-        label_column or about.label_column,
-        true_column,
-        encoding=encoding,
-        labelled=False,
-        features=about.preprocessing.columns,
-        text=about.preprocessing.texts,
-    )
-    samples = samples_to_predict(data, data_folder(data_dir), columns)
+    loaded = load_model(model, devices=devices, plugins=plugins)
+    about, samples = loaded.about, loaded._samples(data, label_column, encoding, data_dir)
     if label_column and samples.labels is None:
         raise UsageError(f"{samples.name} has no column {label_column!r}.")
     output = out and Output(Path(out).expanduser(), _HEADER).check([model, samples.file])
-    values = about.preprocessing.values(samples)
-    _summary(about, samples, values).show(quiet)
-    stored, pieces = about.preprocessing.stored(values, samples), []
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=quiet or not console.is_terminal) as bar:
-        task = bar.add_task("predicting", total=len(samples))
-        for piece in rebuilt.probabilities(stored):
-            pieces.append(piece)
-            bar.advance(task, len(piece))
-    probabilities = np.concatenate(pieces)
+    probabilities = loaded._probabilities(samples, quiet)
     guesses = probabilities.argmax(1)
     answers = {
         "id": samples.ids,

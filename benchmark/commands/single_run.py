@@ -1,5 +1,6 @@
 """One method on all of one data set, as `train` and `audit` need it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -45,19 +46,26 @@ class SingleRun:
         names = dataset.class_names or [str(each) for each in range(dataset.num_classes)]
         return list(names)[: self.job.noise.known_classes]
 
-    def results(self, work: Work[T], jobs: list[Job], quiet: bool) -> list[T]:
+    def each_result(self, work: Work[T], jobs: list[Job], quiet: bool) -> Iterator[tuple[Job, T]]:
         """Do `work` on each of these variants of its job, in worker processes."""
-        with LocalPool.for_plan(self.plan, jobs) as pool, Display(jobs, quiet) as display:
-            return pool.results(work, jobs, display)
+        if jobs:
+            with LocalPool.for_plan(self.plan, jobs) as pool, Display(jobs, quiet) as display:
+                yield from pool.each_result(work, jobs, display)
 
 
 def plan_single_run(
-    data: Any, method: str, seed: int, options: dict[str, Any], quiet: bool, is_audit: bool = False
+    data: Any,
+    method: str | tuple[str, ...],
+    seed: int,
+    options: dict[str, Any],
+    quiet: bool,
+    is_audit: bool = False,
 ) -> SingleRun:
+    """With several methods, the plan has a job for each."""
     given = {match_name("option", k, _OPTIONS): v for k, v in options.items() if v is not None}
     fixed = {"datasets": [data], "methods": method, "seeds": 1, "first_seed": seed}
     experiment = read_experiment(**given | fixed)  # type: ignore[arg-type]
     plan = make_plan(replace(experiment, one_run=True, is_audit=is_audit), quiet)
-    if len(plan.jobs) != 1:
+    if len(plan.jobs) != (1 if isinstance(method, str) else len(method)):
         raise UsageError("Give one data set, one method, one noise and one value for each setting.")
     return SingleRun(plan, plan.jobs[0])

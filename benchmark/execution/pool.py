@@ -88,15 +88,20 @@ class Pool(ABC):
             if display:
                 display.update(self.progress())
 
-    def results(self, work: Work[T], jobs: list[Job], display: Display | None = None) -> list[T]:
-        """Return the results in the order of `jobs`. A crash of any of them ends the command."""
-        found = {}
+    def each_result(
+        self, work: Work[T], jobs: list[Job], display: Display | None = None
+    ) -> Iterator[tuple[Job, T]]:
+        """As they end. A crash of any job ends the command."""
         for job, outcome in self.map(work, jobs, display):
             if isinstance(outcome, Crash):
                 raise UsageError(f"Training failed for {job.description}: {outcome.reason}")
-            found[job.spec.run_id] = outcome
             if display:
                 display.count(job)
+            yield job, outcome
+
+    def results(self, work: Work[T], jobs: list[Job], display: Display | None = None) -> list[T]:
+        """In the order of `jobs`."""
+        found = {job.spec.run_id: each for job, each in self.each_result(work, jobs, display)}
         return [found[job.spec.run_id] for job in jobs]
 
     def _started(self, slot: Slot, job: Job) -> None:

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -142,14 +142,7 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record | Crash:
     try:
         if not has_planned_code(job):
             raise RuntimeError("the method's file was edited after this command started")
-        try:
-            return _train(job, dataset, worker, reporter)
-        except (DamagedCheckpoint, Unresumable) as error:
-            if not (job.checkpoint and job.checkpoint.is_file()):
-                raise
-            log.warning("%s starts again from its first epoch: %s.", job.spec.run_id, error)
-            job.checkpoint.unlink()
-            return _train(job, dataset, worker, reporter)
+        return checkpointed(job, partial(_train, job, dataset, worker, reporter))
     except (Exception, SystemExit) as error:
         # That a trial diverges is a finding, and nothing to debug.
         if job.debug and not (isinstance(error, Diverged) and job.spec.is_trial):
@@ -168,16 +161,35 @@ def run_job(job: Job, dataset: Dataset, worker: Worker) -> Record | Crash:
         return record
 
 
-def _train(job: Job, dataset: Dataset, worker: Worker, reporter: _Reporter) -> Record:
-    checkpointer = Checkpointer(job.checkpoint, job.checkpoint_seconds)
-    _shutdown_hooks.append(checkpointer.write)
+def _train(
+    job: Job, dataset: Dataset, worker: Worker, reporter: _Reporter, checkpointer: Checkpointer
+) -> Record:
+    with reporter.curves:
+        return train_run(
+            job.spec, dataset, job.noise, worker.device, job.diagnostics, checkpointer, reporter
+        )
+
+
+def checkpointed(job: Job, train: Callable[[Checkpointer], T]) -> T:
+    """Train from the job's checkpoint, or from the start if that cannot be used."""
+
+    def attempt() -> T:
+        checkpointer = Checkpointer(job.checkpoint, job.checkpoint_seconds)
+        _shutdown_hooks.append(checkpointer.write)
+        try:
+            with checkpointer:
+                return train(checkpointer)
+        finally:
+            _shutdown_hooks.remove(checkpointer.write)
+
     try:
-        with checkpointer, reporter.curves:
-            return train_run(
-                job.spec, dataset, job.noise, worker.device, job.diagnostics, checkpointer, reporter
-            )
-    finally:
-        _shutdown_hooks.remove(checkpointer.write)
+        return attempt()
+    except (DamagedCheckpoint, Unresumable) as error:
+        if not (job.checkpoint and job.checkpoint.is_file()):
+            raise
+        log.warning("%s starts again from its first epoch: %s.", job.spec.run_id, error)
+        job.checkpoint.unlink()
+        return attempt()
 
 
 def has_planned_code(job: Job) -> bool:

@@ -1,30 +1,55 @@
-"""Train a run, and keep the epoch that is best on noisy validation labels as a model."""
+"""Train a run, and keep the epoch that is best on noisy validation labels."""
 
+import time
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from .. import __version__
-from ..config.data_options import Columns
-from ..data.preprocessing import Preprocessing
 from ..methods import Network
-from ..networks.backbones import backbone_named
-from ..networks.ngrams import Ngrams
-from ..networks.pretrained import pretrained
-from ..training.frozen_features import TextEncoder
-from ..training.scoring import accuracy, evaluating, mean_logits, networks_called
+from ..networks.precision import unwrapped
+from ..training.batches import Samples
+from ..training.scoring import evaluating, finite_logits, mean_logits, networks_called
 from ..training.task import fit
 from ..training.train_run import Run
 from ..utils.errors import UsageError
-from .file import Description, model_bytes
-from .model import Model, tensors_of
+
+# Beside the stages of training, in its checkpoint.
+_BEST = "the best epoch"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What one split gives: of a method its networks' weights, or those of a regression."""
+
+    weights: list[dict[str, Tensor]]
+    epoch: int
+    val_logits: Tensor
+    val_labels: Tensor
+    test_logits: Tensor
+    test_labels: Tensor
+    # Stored values to inputs: the same for every split.
+    scaling: dict[str, Tensor]
+
+    @classmethod
+    def of(
+        cls, run: Run, weights: list[dict[str, Tensor]], epoch: int, val: Tensor, test: Tensor
+    ) -> "Fitted":
+        scaling, scorer = run.task.samples.scaling, run.scorer
+        scales = {
+            "factor": scaling.factor,
+            "offset": 0.0 if scaling.offset is None else scaling.offset,
+        }
+        tensors = {name: torch.as_tensor(each).float().cpu() for name, each in scales.items()}
+        return cls(
+            weights, epoch, val, scorer.val.labels.cpu(), test, scorer.test.labels.cpu(), tensors
+        )
 
 
 @evaluating()
-def _predicting_networks(run: Run) -> list[Network]:
+def predicting_networks(run: Run) -> list[Network]:
     """A model file holds only networks, so the predictors must amount to them."""
     inputs, predictors = run.task.samples.inputs(slice(32)), run.method.predictors()
     networks = networks_called(predictors, inputs)
@@ -38,66 +63,38 @@ def _predicting_networks(run: Run) -> list[Network]:
     return networks
 
 
-def _frozen_parts(
-    run: Run, preprocessing: Preprocessing, ngrams: Ngrams | None
-) -> dict[str, nn.Module]:
-    """What stands in front of the trained networks, by its name in the model file."""
-    recipe, resizing = run.spec.recipe, preprocessing.resizing
-    parts: dict[str, nn.Module | None] = {"ngrams": ngrams, "words": run.task.samples.scaling.words}
-    if recipe.frozen and resizing:
-        parts["extractor"] = backbone_named(recipe.extractor).build(resizing.input_shape)
-    elif recipe.frozen and recipe.is_pretrained:
-        parts["encoder"] = TextEncoder.named(recipe.extractor)
-    return {name: each for name, each in parts.items() if each is not None}
+def weights_of(network: Network) -> dict[str, Tensor]:
+    """Under names that do not depend on the precision."""
+    plain = Network(unwrapped(network.body), unwrapped(network.head))
+    return {name: each.to("cpu", copy=True) for name, each in plain.state_dict().items()}
 
 
-def train_model(
-    run: Run,
-    report: Callable[[float], None],
-    input_shape: tuple[int, ...],
-    classes: list[str],
-    preprocessing: Preprocessing,
-    columns: Columns,
-    ngrams: Ngrams | None,
-) -> tuple[bytes, dict[str, Any]]:
-    """The model file's bytes and its epoch's scores. `report` gets the share that is done."""
-    spec, recipe = run.start().spec, run.spec.recipe
-    frozen = _frozen_parts(run, preprocessing, ngrams)
+def _logits(networks: list[Network], samples: Samples, classes: int) -> Tensor:
+    return (
+        finite_logits(networks, samples).mean(0).cpu() if len(samples) else torch.zeros(0, classes)
+    )
 
-    def described(networks: list[Network]) -> tuple[Description, dict[str, Tensor]]:
-        description = Description(
-            classes=classes,
-            preprocessing=preprocessing,
-            input_shape=input_shape,
-            networks=len(networks),
-            backbone=recipe.network,
-            features=run.task.num_features,
-            head=recipe.head,
-            architecture=pretrained(recipe.extractor).architecture
-            if recipe.is_pretrained
-            else None,
-            frozen=recipe.frozen,
-            ngrams=recipe.uses_ngrams,
-            precision=spec.precision,
-            label_column=columns.label,
-            true_label_column=columns.true_label,
-            training={},
-        )
-        return description, tensors_of(networks, run.task.samples.scaling, frozen)
 
-    # A model that could not be loaded again should fail now, not after its training.
-    Model(*described(_predicting_networks(run)), torch.device("cpu"), "fp32")
-    best: dict[str, Any] = {}
-    for epoch, _ in enumerate(fit(run.method, run.task), 1):
-        networks = _predicting_networks(run)
-        predictors = [partial(mean_logits, networks)]
-        val_acc = accuracy(predictors, run.scorer.val)
+def best_epoch(run: Run, report: Callable[[float], None]) -> Fitted:
+    """`run` is started. `report` gets the share that is done."""
+    task, scorer = run.task, run.scorer
+    snapshots: dict[str, Any] = task.state.snapshots
+    for _ in fit(run.method, task):
+        epoch, networks = task.epoch + 1, predicting_networks(run)
+        val = _logits(networks, scorer.val, task.num_classes)
         # Of equal epochs the later wins: on a small split, early ones tie by luck.
-        if (val_acc or 0) >= (best.get("val_acc") or 0):
-            scores = run.scorer(predictors)
-            best = {"epoch": epoch, "epochs": recipe.epochs}
-            best |= {name: scores[name] for name in ("val_acc", "test_acc", "balanced_acc")}
-            description, tensors = described(networks)
-        report(epoch / recipe.epochs)
-    training = best | {"spec": spec.as_dict(), "dat_bench": __version__}
-    return model_bytes(description.model_copy(update={"training": training}), tensors), best
+        rank = [int((val.argmax(1) == scorer.val.labels.cpu()).sum()), epoch]
+        if rank > snapshots.get(_BEST, {}).get("rank", [0, 0]):
+            weights = [*map(weights_of, networks)]
+            snapshots[_BEST] = {
+                "rank": rank,
+                "weights": weights,
+                "val": val,
+                "at": time.perf_counter(),
+            }
+        report(epoch / task.epochs)
+    best, networks = snapshots[_BEST], predicting_networks(run)
+    for network, weights in zip(networks, best["weights"], strict=True):
+        Network(unwrapped(network.body), unwrapped(network.head)).load_state_dict(weights)
+    test = _logits(networks, scorer.test, task.num_classes)
+    return Fitted.of(run, best["weights"], best["rank"][1], best["val"], test)

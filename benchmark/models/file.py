@@ -16,7 +16,7 @@ from ..networks.pretrained import Architecture
 from ..utils.errors import UsageError
 
 # Format 1 lacks the type and format of each column, and the window of 16-bit images. It has no
-# text, and no Hugging Face model.
+# text, Hugging Face model or regression.
 MODEL_FORMAT = 2
 MODEL_START = rb'.{,8}\{"__metadata__":\{("sha256":"\w+",)?"dat-bench":'
 _KEY, _CHECKSUM = "dat-bench", "sha256"
@@ -28,8 +28,10 @@ class Description(BaseModel, frozen=True):
     preprocessing: Preprocessing
     # One stored sample, as the first network sees it.
     input_shape: tuple[int, ...]
-    # The model's logits are the mean of this many networks'.
+    # The model's logits are `scale` times the mean of this many networks', plus any regression's.
     networks: int
+    scale: float = 1
+    regression: bool = False
     backbone: str
     features: int
     head: str

@@ -12,7 +12,7 @@ from ..data.cache import Inputs
 from ..methods import Network
 from ..networks.backbones import BACKBONES, build_head
 from ..networks.ngrams import Ngrams
-from ..networks.precision import at_precision, joined, unwrapped
+from ..networks.precision import at_precision, joined
 from ..networks.text_models import TextArchitecture
 from ..training.batches import DTYPES, Samples, Scaling, as_tensor
 from ..training.frozen_features import TextEncoder, extracted, text_features
@@ -23,17 +23,33 @@ from .file import Description
 Parts = dict[str, Any]
 
 
-def tensors_of(networks: list[Network], scaling: Scaling, frozen: Parts) -> dict[str, Tensor]:
-    """The model's tensors, under names that do not depend on the precision."""
-    parts = _parts([(unwrapped(each.body), unwrapped(each.head)) for each in networks], frozen)
-    offset = 0.0 if scaling.offset is None else scaling.offset
-    scales = {"factor": torch.as_tensor(scaling.factor), "offset": torch.as_tensor(offset)}
-    tensors = parts.state_dict() | {name: each.float() for name, each in scales.items()}
-    return {name: each.to("cpu", copy=True) for name, each in tensors.items()}
+def _load(module: nn.Module, weights: dict[str, Tensor], about: Description) -> None:
+    try:
+        module.load_state_dict(weights)
+    except RuntimeError:
+        raise UsageError(
+            f"The model's weights do not fit the backbone {about.backbone}. Was it trained "
+            "with other code for it, or with a method that changes its networks' layers?"
+        ) from None
 
 
-def _parts(pairs: list[tuple[nn.Module, nn.Module]], frozen: Parts) -> nn.ModuleDict:
-    return nn.ModuleDict({"networks": nn.ModuleList(Network(*pair) for pair in pairs)} | frozen)
+def check_weights(about: Description, weights: list[dict[str, Tensor]]) -> None:
+    with torch.random.fork_rng(devices=[]):
+        for network, each in zip(_networks(about), weights, strict=True):
+            _load(network, each, about)
+
+
+class Classifier(nn.Module):
+    """Inputs as the networks take them, to logits."""
+
+    def __init__(self, networks: list[Network], scale: float, regression: nn.Module | None) -> None:
+        super().__init__()
+        self.networks, self.scale, self.regression = nn.ModuleList(networks), scale, regression
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        parts = [self.scale / len(self.networks) * each(inputs) for each in self.networks]
+        parts += [self.regression(inputs.float())] if self.regression else []
+        return torch.stack(parts).sum(0)
 
 
 class Model:
@@ -45,34 +61,34 @@ class Model:
         weights = dict(tensors)
         factor, offset = (weights.pop(each).to(device) for each in ("factor", "offset"))
         with torch.random.fork_rng(devices=[]):
-            pairs, self._frozen = _networks(about), _frozen_parts(about, tensors)
-        try:
-            _parts(pairs, self._frozen).load_state_dict(weights)
-        except RuntimeError:
-            raise UsageError(
-                f"The model's weights do not fit the backbone {about.backbone}. Was it trained "
-                "with other code for it, or with a method that changes its networks' layers?"
-            ) from None
-        words = self._frozen.get("words")
-        self._scaling = Scaling(dtype, factor, offset, words and words.to(device))
+            networks, self.frozen = _networks(about), _frozen_parts(about, tensors)
+            regression = (
+                nn.Linear(about.input_shape[0], len(about.classes)) if about.regression else None
+            )
+        whole = Classifier(networks, about.scale, regression)
+        for name, part in self.frozen.items():
+            whole.add_module(name, part)
+        _load(whole, weights, about)
+        words = self.frozen.get("words")
+        self.scaling = Scaling(dtype, factor, offset, words and words.to(device))
         self._enlarged = about.architecture.values if about.architecture and not about.frozen else 0
-        self._networks = [
-            joined(*(at_precision(each, dtype) for each in pair)).to(device).eval()
-            for pair in pairs
+        networks = [
+            joined(at_precision(e.body, dtype), at_precision(e.head, dtype)) for e in networks
         ]
+        self.classifier = Classifier(networks, about.scale, regression).to(device).eval()
 
     def probabilities(self, inputs: Inputs) -> Iterator[NDArray[np.float32]]:
         """Piece by piece, in order."""
-        step = 1024 if self._frozen or inputs.array.ndim > 2 else 65_536
+        step = 1024 if self.frozen or inputs.array.ndim > 2 else 65_536
         for start in range(0, len(inputs.array), step):
             piece = self._stored(inputs, slice(start, start + step))
             rows = torch.arange(len(piece), device=self._device)
-            samples = Samples(as_tensor(piece), rows, rows, self._scaling, self._enlarged)
-            yield outputs(self._networks, samples).mean(0).softmax(1).cpu().numpy()
+            samples = Samples(as_tensor(piece), rows, rows, self.scaling, self._enlarged)
+            yield outputs([self.classifier], samples)[0].softmax(1).cpu().numpy()
 
     def _stored(self, inputs: Inputs, part: slice) -> NDArray[Any]:
         """These samples as training stored its own."""
-        piece, frozen, machine = inputs.array[part], self._frozen, (self._device, self._precision)
+        piece, frozen, machine = inputs.array[part], self.frozen, (self._device, self._precision)
         if "extractor" in frozen:
             found = extracted(frozen["extractor"], piece, self._architecture.values, *machine)
             return np.concatenate(list(found))
@@ -85,13 +101,15 @@ class Model:
         return text_features(texts, embeddings, frozen.get("ngrams"), piece)
 
 
-def _networks(about: Description) -> list[tuple[nn.Module, nn.Module]]:
+def _networks(about: Description) -> list[Network]:
     fine_tuned = None if about.frozen else about.architecture
     if not (fine_tuned or about.backbone in BACKBONES):
         raise UsageError(f"The model has the backbone {about.backbone}: name its --plugin.")
     build = (fine_tuned or BACKBONES[about.backbone]).build
     return [
-        (build(about.input_shape), build_head(about.head, about.features, len(about.classes)))
+        Network(
+            build(about.input_shape), build_head(about.head, about.features, len(about.classes))
+        )
         for _ in range(about.networks)
     ]
 

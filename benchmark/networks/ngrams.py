@@ -4,45 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-MOST_CHARACTERS = 5000
+from .ngram_counts import BUCKETS, MOST_CHARACTERS, ngram_counts
+
 # The vocabulary and the SVD are fitted on a sample of at most this many texts and characters.
 _FITTED_TEXTS, _FITTED_CHARACTERS = 50_000, 4_000_000
-# Words, and characters, each hash into this many buckets. The commonest buckets are kept.
-_BUCKETS, _MOST_KEPT = 2**20, 2**15
+# The commonest buckets are kept.
+_MOST_KEPT = 2**15
 
 
 def dimensions_for(samples: int) -> int:
     """Many texts get shorter vectors, to keep a million of them within a gigabyte."""
     return 512 if samples <= 200_000 else 256
-
-
-def _counts(texts: Sequence[str]) -> Any:
-    """A sparse row for each text: words and pairs of them, then runs of 1 to 4 characters."""
-    from scipy import sparse  # Both are slow to import.
-    from sklearn.feature_extraction.text import HashingVectorizer
-
-    cut = pc.utf8_slice_codeunits(pa.array(texts, pa.large_string()), 0, MOST_CHARACTERS)
-    plain = pc.utf8_lower(pc.utf8_normalize(cut, "NFKC"))
-    # Python's \w would part a word at each of its vowel signs or tone marks.
-    spaced = pc.replace_substring_regex(plain, r"([^\pL\pM\pN\s])", r" \1 ")
-    shared = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None, "lowercase": False}
-    words = HashingVectorizer(
-        tokenizer=str.split, token_pattern=None, ngram_range=(1, 2), dtype=np.float32, **shared
-    ).transform(spaced.to_pylist())
-    # Character n-grams stay within a word, so they are counted once for each distinct word.
-    split = pc.utf8_split_whitespace(spaced)
-    distinct = split.flatten().dictionary_encode()
-    uses = np.ones(len(distinct), np.float32), distinct.indices, split.offsets
-    uses = sparse.csr_array(tuple(map(np.array, uses)), (len(texts), len(distinct.dictionary) + 1))
-    runs = HashingVectorizer(analyzer="char_wb", ngram_range=(1, 4), dtype=np.float32, **shared)
-    characters = uses @ runs.transform([*distinct.dictionary.to_pylist(), ""])
-    return sparse.csr_array(sparse.hstack([words, characters], "csr"))
 
 
 class Ngrams(nn.Module):
@@ -62,8 +38,8 @@ class Ngrams(nn.Module):
         """`texts` is a pandas series. No label is used."""
         sample = texts.sample(min(len(texts), _FITTED_TEXTS), random_state=0)
         lengths = sample.str.len().clip(upper=MOST_CHARACTERS).cumsum()
-        counts = _counts(sample[lengths <= _FITTED_CHARACTERS].tolist())
-        found = np.bincount(counts.indices, minlength=2 * _BUCKETS)
+        counts = ngram_counts(sample[lengths <= _FITTED_CHARACTERS].tolist())
+        found = np.bincount(counts.indices, minlength=2 * BUCKETS)
         # What only one text has says nothing of any other.
         kept = max(1, min(_MOST_KEPT, np.count_nonzero(found > 1)))
         buckets = np.sort(np.argsort(-found, kind="stable")[:kept])
@@ -77,12 +53,19 @@ class Ngrams(nn.Module):
         kept = counts[:, self.buckets.numpy()]
         kept.data = (1 + np.log(kept.data)) * self.idf.numpy()[kept.indices]
         rows = np.repeat(np.arange(kept.shape[0]), np.diff(kept.indptr))
-        parts = 2 * rows + (self.buckets.numpy() >= _BUCKETS)[kept.indices]
+        parts = 2 * rows + (self.buckets.numpy() >= BUCKETS)[kept.indices]
         kept.data /= np.sqrt(2 * np.bincount(parts, kept.data**2)).astype(np.float32)[parts]
         return kept
 
+    def of_dense(self, counts: Tensor) -> Tensor:
+        """As `forward`, from the counts of the kept buckets, in operations that ONNX has."""
+        weighted = (counts > 0) * (1 + counts.clamp(min=1).log()) * self.idf
+        is_word = self.buckets < BUCKETS
+        words, characters = (F.normalize(weighted * each) for each in (is_word, ~is_word))
+        return (words + characters) / 2**0.5 @ self.components.float()
+
     def forward(self, texts: Sequence[str]) -> Tensor:
-        return _product(self._weighted(_counts(texts)), self.components.float())
+        return _product(self._weighted(ngram_counts(texts)), self.components.float())
 
 
 def _product(rows: Any, dense: Tensor) -> Tensor:

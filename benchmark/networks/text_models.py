@@ -20,7 +20,7 @@ from . import hub
 # Attention's cost grows with the square of this. It is also the default encoder's own limit.
 MOST_TOKENS = 256
 # Tokenizing the rest of a very long text would be wasted.
-_CHARACTERS_PER_TOKEN = 20
+CHARACTERS_PER_TOKEN = 20
 _TEXTS_AT_ONCE = 4096
 # Fills up a row of token numbers.
 PADDING = -1
@@ -55,7 +55,7 @@ class TextArchitecture(BaseModel, frozen=True):
 
     def tokens(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A row of token numbers for each text, padded to the longest."""
-        cut = [each[: _CHARACTERS_PER_TOKEN * self.limit] for each in texts]
+        cut = [each[: CHARACTERS_PER_TOKEN * self.limit] for each in texts]
         rows = np.full((len(cut), self.limit), PADDING, np.float32)
         for start in range(0, len(cut), _TEXTS_AT_ONCE):
             found = self._tokenizer.encode_batch_fast(cut[start : start + _TEXTS_AT_ONCE])
@@ -86,7 +86,7 @@ class WordEmbeddings(nn.Module):
 
     def parts(self, stored: Tensor) -> tuple[Tensor, ...]:
         """The token numbers, and the values of the other columns."""
-        return stored.tensor_split([stored.shape[1] - self.columns], 1)
+        return _parted(stored, self.columns)
 
     def forward(self, stored: Tensor) -> Tensor:
         tokens, columns = self.parts(stored)
@@ -102,9 +102,10 @@ class _Layers(nn.Module):
         self._columns = architecture.columns
 
     def forward(self, inputs: Tensor) -> Tensor:
-        words, columns = inputs.tensor_split([inputs.shape[1] - self._columns], 1)
+        words, columns = _parted(inputs, self._columns)
         words = words.unflatten(1, (-1, self._width + 1))
-        if words.device.type == "cpu":  # A GPU would have to stop to tell the length.
+        # A GPU would have to stop to tell the length, and an exported graph cannot.
+        if words.device.type == "cpu" and not torch.compiler.is_exporting():
             words = words[
                 :, : int((words[..., -1].any(0) * torch.arange(words.shape[1])).max()) + 1
             ]
@@ -113,6 +114,10 @@ class _Layers(nn.Module):
         hidden = self.model(inputs_embeds=embedded, attention_mask=weights[..., 0] > 0)[0]
         mean = (hidden * weights).sum(1) / weights.sum(1).clamp(min=1e-6)
         return torch.cat([mean if self._pooling == "mean" else hidden[:, 0], columns], 1)
+
+
+def _parted(rows: Tensor, columns: int) -> tuple[Tensor, ...]:
+    return (rows[:, :-columns], rows[:, -columns:]) if columns else (rows, rows[:, :0])
 
 
 def _without_words(model: Any) -> Any:

@@ -71,10 +71,17 @@ class TextEncoder(nn.Module):
         return F.normalize(torch.cat(found)).cpu()[order.argsort()].numpy()
 
 
+def column_weight(columns: int) -> float:
+    return min(_COLUMN_WEIGHT, max(1, columns) ** -0.5)
+
+
 def text_features(
     texts: Sequence[str], embeddings: Features | None, ngrams: Ngrams | None, columns: Features
 ) -> Features:
     """Side by side: the sentence embeddings, the n-grams, and the table's other columns."""
-    weight = min(_COLUMN_WEIGHT, max(1, columns.shape[1]) ** -0.5)
-    parts = [embeddings, ngrams and ngrams(texts).numpy(), weight * columns]
+    parts = [
+        embeddings,
+        ngrams and ngrams(texts).numpy(),
+        column_weight(columns.shape[1]) * columns,
+    ]
     return np.concatenate([each for each in parts if each is not None], 1)

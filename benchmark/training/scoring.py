@@ -90,6 +90,15 @@ def accuracy(predictors: Sequence[Predictor], samples: Samples) -> float | None:
     return _percent(_hits(predictors, samples)) if len(samples) else None
 
 
+def accuracies(hits: Tensor, labels: Tensor) -> dict[str, float | None]:
+    """On the test set: over all samples, and as the mean over the classes."""
+    if not len(labels):
+        return {"test_acc": None, "balanced_acc": None}
+    hits, counts = hits.double(), labels.bincount()
+    recalls = (labels.bincount(hits) / counts)[counts > 0]
+    return {"test_acc": _percent(hits), "balanced_acc": _percent(recalls)}
+
+
 def detection_scores(wrong: NDArray[np.bool_], scores: NDArray[Any]) -> dict[str, float]:
     """How well `scores` single out the wrong labels, in percent, if there are both kinds."""
     if wrong.all() or not wrong.any():
@@ -115,13 +124,8 @@ class Scorer:
     mislabelled: Samples
 
     def __call__(self, predictors: Sequence[Predictor]) -> dict[str, float | None]:
-        scores: dict[str, float | None] = {"test_acc": None, "balanced_acc": None}
-        if len(self.test):
-            hits, labels = _hits(predictors, self.test), self.test.labels.cpu()
-            counts = labels.bincount()
-            recalls = (labels.bincount(hits) / counts)[counts > 0]
-            scores = {"test_acc": _percent(hits), "balanced_acc": _percent(recalls)}
-        return scores | {
+        hits = _hits(predictors, self.test) if len(self.test) else torch.empty(0)
+        return accuracies(hits, self.test.labels.cpu()) | {
             "val_acc": accuracy(predictors, self.val),
             "memorised": accuracy(predictors, self.mislabelled),
         }

@@ -79,6 +79,7 @@ class TrainingTask:
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
         self.optimizer.start_epoch(epoch)
         self._main_order = random_stream(self._seed, "batches", epoch)
         self._side_order = random_stream(self._seed, "stream", epoch)

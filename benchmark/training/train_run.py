@@ -167,6 +167,7 @@ def set_up(
     device: torch.device,
     state: TrainingState | None = None,
     task_class: type[TrainingTask] = TrainingTask,
+    scaling: Scaling | None = None,
 ) -> Run:
     """Put the data on the device, and divide it between the method's task and the scorer."""
     true, given, split = dataset.truth, labelling.given, labelling.split
@@ -175,7 +176,7 @@ def set_up(
 
     train_inputs, test_inputs = stored_inputs(dataset, device)
     measured = torch.from_numpy(shuffled[: _MEASURED_SAMPLES * spec.recipe.normalise])
-    scaling = Scaling.fit(
+    scaling = scaling or Scaling.fit(
         train_inputs[measured].to(device), DTYPES[spec.precision], spec.recipe.normalise
     )
     backbone = backbone_named(spec.recipe.network)

@@ -10,20 +10,20 @@ from dat_bench import UsageError
 from dat_bench.conformance.toys import toy_run
 from dat_bench.methods import METHODS
 from dat_bench.models import file as model_file
-from dat_bench.models.best_epoch import _predicting_networks
+from dat_bench.models.best_epoch import predicting_networks
 
 
 @pytest.mark.parametrize("method", sorted(METHODS))
 def test_every_method_can_be_saved(method):
     run = toy_run(method, epochs=1)
-    assert len(_predicting_networks(run)) == len(getattr(run.method, "networks", [0]))
+    assert len(predicting_networks(run)) == len(getattr(run.method, "networks", [0]))
 
 
 def test_a_predictor_that_no_file_could_hold_is_refused():
     run = toy_run()
     run.method.predictors = lambda: [lambda inputs: -run.method.network(inputs)]
     with pytest.raises(UsageError, match="cannot be saved"):
-        _predicting_networks(run)
+        predicting_networks(run)
 
 
 def test_a_model_of_format_1_predicts_as_it_did():

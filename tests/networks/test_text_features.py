@@ -14,7 +14,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from dat_bench import UsageError
 from dat_bench.networks import hub
-from dat_bench.networks.ngrams import MOST_CHARACTERS, Ngrams
+from dat_bench.networks.ngram_counts import MOST_CHARACTERS
+from dat_bench.networks.ngrams import Ngrams
 from dat_bench.networks.pretrained import build_pretrained, pretrained, word_embeddings
 from dat_bench.networks.text_models import PADDING
 from dat_bench.training.augment import drop_tokens

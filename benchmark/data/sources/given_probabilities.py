@@ -32,8 +32,8 @@ def read_probabilities(
     found = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
     if found.ndim != 2 or found.dtype.kind not in "buif" or len(found) != count:
         raise UsageError(
-            f"{name} must have a row of numbers for each of the {count:,} samples, and a column for "
-            f"each class, but is {found.dtype} shaped {found.shape}."
+            f"{name} must have a row of numbers for each of the {count:,} samples, and a column "
+            f"for each class, but is {found.dtype} shaped {found.shape}."
         )
     check_count(name, *found.shape)
     numbered = tuple(map(str, range(found.shape[1])))

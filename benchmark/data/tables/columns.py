@@ -32,6 +32,8 @@ def table_collection(
 ) -> Collection:
     """Image paths are relative to the table's `file`."""
     frame = frame.rename(columns=str)
+    # pandas copies all of `attrs` with every column that is taken.
+    frame.attrs = {name: value for name, value in frame.attrs.items() if name == "separator"}
     for twice, _ in (pair for pair in Counter(frame.columns).items() if pair[1] > 1):
         raise UsageError(f"{name} has two columns named {twice!r}. Rename one.")
     rows = frame.index

@@ -34,27 +34,41 @@ class _Layout:
     widest: int
     all_regular: bool
 
+    @property
+    def is_spaced(self) -> bool:
+        """Whether spaces follow each separator."""
+        rest = self.first[1:]
+        return self.separator == " " or bool(rest and all(each.startswith(" ") for each in rest))
+
 
 def read_delimited(path: Path, content: bytes, known: Sequence[str]) -> pd.DataFrame:
     if not re.search(rb"[^\s,;|\"]", content):
         raise UsageError(f"{path} is empty.")
     csv.field_size_limit(_LONGEST_CELL)
     content = _with_tabs_after_paths(content)
-    layout = _best_layout(content, known, csv.QUOTE_MINIMAL)
+    quoting: int = csv.QUOTE_MINIMAL
+    layout = _best_layout(content, known, quoting)
     if len(layout.first) == 1:  # Writers quote an empty cell there, to tell it from a blank line.
         content = re.sub(rb'(?m)^""(?=\r?$)', b"NA", content)
     try:
-        cells = _cells(path, content, layout, csv.QUOTE_MINIMAL)
+        cells = _cells(path, content, layout, quoting)
         _check_quotes(path, content, cells, layout)
     except UsageError:
         # Some writers never quote. Then a quotation mark is text, and each line is a row.
-        layout = _best_layout(content, known, csv.QUOTE_NONE)
+        quoting = csv.QUOTE_NONE
+        layout = _best_layout(content, known, quoting)
         if not _is_unquoted(content, layout):
             raise
-        cells = _cells(path, content, layout, csv.QUOTE_NONE)
+        cells = _cells(path, content, layout, quoting)
     frame = with_header(cells, path, known, len(layout.first))
     titles = [f"the title above row {layout.first_row}"] * bool(layout.titles)
-    frame.attrs = {"separator": layout.separator, "left_out": titles}
+    frame.attrs = {
+        "separator": layout.separator,
+        "quoting": quoting,
+        "spaced": layout.is_spaced,
+        "places": dict(zip(frame.columns, frame.attrs["kept"], strict=True)),
+        "left_out": titles,
+    }
     return frame
 
 
@@ -104,8 +118,7 @@ def _layout(content: bytes, separator: str, known: Sequence[str], quoting: int) 
 
 
 def _cells(path: Path, content: bytes, layout: _Layout, quoting: int) -> pd.DataFrame:
-    first, pieces = layout.first, []
-    spaced = len(first) > 1 and all(each.startswith(" ") for each in first[1:])
+    pieces = []
     try:
         with pd.read_csv(
             io.BytesIO(content),
@@ -118,7 +131,7 @@ def _cells(path: Path, content: bytes, layout: _Layout, quoting: int) -> pd.Data
             dtype="string[pyarrow]",
             na_filter=False,
             skip_blank_lines=False,
-            skipinitialspace=spaced or layout.separator == " ",
+            skipinitialspace=layout.is_spaced,
             chunksize=max(2, _CELLS_AT_ONCE // layout.widest),
         ) as chunks:
             for chunk in chunks:

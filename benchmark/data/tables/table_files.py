@@ -47,6 +47,11 @@ _COMPRESSED: dict[str, Callable[[Path], Any]] = {
 }
 
 
+def decompressed(path: Path) -> Any:
+    opener = _COMPRESSED.get(path.suffix.lower())
+    return opener(path) if opener else path.open("rb")
+
+
 def uncompressed_name(path: Path) -> Path:
     """`train.csv` for `train.csv.gz`."""
     inner = Path(path.stem)
@@ -62,7 +67,7 @@ def is_table_file(path: Path) -> bool:
 def read_table_file(
     path: Path, encoding: str | None = "utf-8", known: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """A CSV file's cells stay text. `attrs` may hold its `separator`, and what was `left_out`.
+    """A CSV file's cells stay text. `attrs` may hold its layout, and what was `left_out`.
 
     A row that has all the `known` names is the header. With no `encoding`, the user has no flag
     for one, and the text must be UTF-8.
@@ -87,9 +92,9 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _utf8(path: Path, encoding: str | None) -> bytes:
-    content, opener = io.BytesIO(), _COMPRESSED.get(path.suffix.lower())
+    content = io.BytesIO()
     try:
-        with opener(path) if opener else path.open("rb") as file:
+        with decompressed(path) as file:
             text = io.TextIOWrapper(file, encoding or "utf-8", newline="")
             while piece := text.read(_BYTES_AT_ONCE):
                 content.write((piece if content.tell() else piece.lstrip("\ufeff")).encode())

@@ -29,7 +29,7 @@ def read_workbook(path: Path, known: Sequence[str], most_bytes: int) -> pd.DataF
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
             sheet, others = _table_sheet(path, book)
-            rows = _filled_rows(path, sheet)
+            rows, margin = _filled_rows(path, sheet)
     except UsageError:
         raise
     except Exception as error:  # openpyxl raises all kinds.
@@ -42,11 +42,16 @@ def read_workbook(path: Path, known: Sequence[str], most_bytes: int) -> pd.DataF
     frame = with_header(cells, path, known, len(cells.columns))
     # A number that was stored as one has no decimal mark to doubt.
     typed = pd.DataFrame([*rows.values()], [*rows], dtype=object).loc[frame.index]
-    for position, at in enumerate(frame.attrs.pop("kept")):
+    kept = frame.attrs.pop("kept")
+    for position, at in enumerate(kept):
         values = typed[at].mask((tidy(frame.iloc[:, position]) == "").to_numpy(bool))
         kind = pd.api.types.infer_dtype(values)
         if kind in ("integer", "floating", "mixed-integer-float"):
             frame.isetitem(position, pd.to_numeric(values).array)
+    frame.attrs["sheet"] = sheet.title
+    frame.attrs["places"] = {
+        name: margin + at for name, at in zip(frame.columns, kept, strict=True)
+    }
     frame.attrs["left_out"] = [f"the title above row {start}"] * (start > min(rows))
     frame.attrs["left_out"] += [f"the sheets {short_list(others)}"] * bool(others)
     return frame
@@ -69,14 +74,15 @@ def _table_sheet(path: Path, book: Any) -> tuple[Any, list[str]]:
     return chosen, [each.title for each in sheets if each is not chosen]
 
 
-def _filled_rows(path: Path, sheet: Any) -> dict[int, tuple[Any, ...]]:
+def _filled_rows(path: Path, sheet: Any) -> tuple[dict[int, tuple[Any, ...]], int]:
+    """By their numbers, and without the empty columns on the left, which are counted."""
     rows, widest, margin = {}, 0, sys.maxsize
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if filled := [at for at, each in enumerate(row) if each is not None and str(each).strip()]:
             rows[number], widest = row[: filled[-1] + 1], max(widest, filled[-1] + 1)
             margin = min(margin, filled[0])
             check_count(str(path), len(rows), widest)
-    return {n: (*row, *[None] * (widest - len(row)))[margin:] for n, row in rows.items()}
+    return {n: (*row, *[None] * (widest - len(row)))[margin:] for n, row in rows.items()}, margin
 
 
 def _text(value: Any) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from PIL import Image
 from safetensors.torch import save_file
@@ -23,8 +25,13 @@ from dat_bench.results.record import Record
 
 ROOT = Path(__file__).parents[1]
 DOCS, FIXTURES = ROOT / "docs", ROOT / "tests/fixtures"
+AWKWARD = r'</script><img src=x onerror="window.hacked=1"> $\input{x}$ 50%_&#~^ é ő ŵ 猫 β'
 # The methods in docs/examples/contract_examples.py.
 EXAMPLES = ["centroids", "projected", "mean-teacher", "look-ahead"]
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"no {names[0]}")
 
 
 def trained(*args, **kwargs):

@@ -15,6 +15,7 @@ from ..auditing.noise_rate import NoiseRate, checked_noise_rate
 from ..data.collection import Collection, short_list
 from ..data.crowds.consensus import consensus
 from ..data.sources.annotated import Annotated
+from ..data.sources.classes import Classes
 from ..data.sources.sample_hashes import fingerprints
 from ..report.gallery import gallery
 from ..training.scoring import detection_scores
@@ -84,8 +85,15 @@ def audit(
         single = plan_single_run(data, "ce", seed, {"val_fraction": 0} | options, quiet, True)
         votes = bool(single.source.annotated) and single.job.noise.kind == "given"
         files.check(single.plan.input_files, votes=votes)
+        if checked is not None:  # A fault in the verdicts should show before any training.
+            read_verdicts(checked, _sample(single.samples, seed), Classes((*single.classes,)))
         evidence = gather_evidence(single, classifier, quiet)
     return _of_labels(evidence, checked, seed, files)
+
+
+def _sample(samples: Collection, seed: int) -> pd.DataFrame:
+    columns = {"id": samples.ids, "label": samples.labels, "fingerprint": fingerprints(samples)}
+    return pd.DataFrame(columns).iloc[draw_sample(len(samples), seed)]
 
 
 def _of_votes(annotated: Annotated, files: AuditFiles) -> Audit:

@@ -29,7 +29,7 @@ def test_from_votes_to_a_model(cli):
     assert [*agreed.columns] == ["id", "label", "confidence", "votes", "vote_gain"]
     assert (agreed["label"].str.lstrip("'") == TABLE["truth"]).mean() > 0.95
     assert pd.read_csv("audit/annotators.csv")["annotator"][:3].tolist() == ["w0", "w1", "w2"]
-    assert cli("train items.csv --annotations votes.csv --out m").exit_code == 0
+    assert cli("train items.csv --annotations votes.csv --method ce --out m").exit_code == 0
     assert dat_bench.predict("m", "items.csv").attrs["accuracy"] > 95
 
 

@@ -23,8 +23,8 @@ COMMANDS = {
     "report --out out": ["index.html", "tables.md", "tables.tex", "tables.csv"],
     f"run {TINY}": ["runs.csv", "curves.csv"],
     f"tune {TINY} --trials 1": ["tuned.csv", "trials.csv"],
-    "audit data.csv --epochs 1 --out out": ["suspects.csv", "summary.json", "gallery.html"],
-    "train data.csv --epochs 1 --out out/model": ["model"],
+    "audit data.csv --out out": ["suspects.csv", "summary.json", "gallery.html"],
+    "train data.csv --method ce --epochs 1 --out out/model": ["model"],
     "predict model data.csv --out out/p.csv": ["p.csv"],
 }
 
@@ -34,7 +34,7 @@ def ready(cli, monkeypatch):
     """Data, a model and a result to report."""
     rng = np.random.default_rng(0)
     pd.DataFrame({"x": rng.normal(size=40), "label": [0, 1] * 20}).to_csv("data.csv", index=False)
-    dat_bench.train("data.csv", "model", epochs=1, quiet=True)
+    dat_bench.train("data.csv", "model", method="ce", epochs=1, quiet=True)
     stored(make_record())
     names = "backbone method device threads precision execution images_per_second ratio peak_mb"
     names += " baseline_images_per_second mflop_per_image matrix_gflops matrix_share"
@@ -85,7 +85,7 @@ def test_an_edit_is_never_lost(ready):
 
 def test_an_input_is_never_replaced(ready):
     assert ready("predict model data.csv --out p.csv").exit_code == 0
-    ready("audit data.csv --epochs 1")
+    ready("audit data.csv")
     for line in (
         "predict model p.csv --out ./audit/../p.csv",
         "predict model data.csv --out model",

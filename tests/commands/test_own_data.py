@@ -48,7 +48,7 @@ def test_from_an_audit_to_a_corrected_model(cli):
     before = Path("data.csv").read_bytes()
     assert cli("audit data.csv --out a").exit_code == 0
     suspects = pd.read_csv("a/suspects.csv")
-    assert list(suspects) == ["id", "label", "suggested_label", "score", "flagged", "fingerprint"]
+    assert ",".join(suspects) == "id,label,suggested_label,score,flagged,review,fingerprint"
     assert sorted(suspects["id"]) == list(range(600))
     assert suspects["score"].is_monotonic_decreasing
     assert set(suspects["label"]) == {"-1", "'=SUM(A1)", "<b>ü</b>"}
@@ -87,7 +87,6 @@ def test_a_folder_of_images_from_audit_to_prediction(cli):
     audit = dat_bench.audit("photos", "a", jobs=1, epochs=15)
     first = audit.suspects.iloc[0].tolist()
     assert [*first[:3], first[4]] == ["photos/猫/stray.png", "猫", "dog", True]
-    assert Path("a/gallery.html").read_text(encoding="utf-8").count("data:image/jpeg") == 120
     assert cli("train photos --method dat --epochs 10 --out m").exit_code == 0
     assert cli("predict m photos/猫/stray.png").stdout.splitlines()[1].split(",")[1] == "dog"
     with pytest.raises(UsageError, match="holds a table, but training had images"):

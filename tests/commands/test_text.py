@@ -24,7 +24,9 @@ def test_from_a_file_to_predictions(cli):
     assert "by log loss on held-out given labels" in audited.stderr
     top = pd.read_csv("audit/suspects.csv").head(25)
     assert (noisy_texts(300)["truth"][top["id"]].to_numpy() == top["suggested_label"]).mean() > 0.9
-    assert cli("train reviews.csv --corrections audit/suspects.csv --out m").exit_code == 0
+    assert (
+        cli("train reviews.csv --corrections audit/suspects.csv --method ce --out m").exit_code == 0
+    )
     assert dat_bench.predict("m", "new.csv").attrs["accuracy"] > 90
 
 
@@ -74,7 +76,9 @@ def test_a_model_needs_no_download_and_uses_the_other_columns(tiny_encoder, tmp_
 
 def test_a_list_of_strings(tmp_path):
     frame = noisy_texts(100, wrong=0)
-    dat_bench.train((frame["review"].tolist(), frame["label"]), tmp_path / "m", backbone="ngrams")
+    dat_bench.train(
+        (frame["review"].tolist(), frame["label"]), tmp_path / "m", backbone="ngrams", method="ce"
+    )
     found = dat_bench.predict(tmp_path / "m", ["rain and snow", "the team coach", None])
     assert found["label"][:2].tolist() == ["weather", "sport"]
 

@@ -362,7 +362,12 @@ def test_every_command_first_says_what_it_understood(cli, no_workers):
         "  Left out: the title above row 2.",
         "  Left out: id (named like an id).",
     ]
-    for line in ("run --dry-run --datasets", "tune --dry-run --datasets", "audit", "train --out m"):
+    for line in (
+        "run --dry-run --datasets",
+        "tune --dry-run --datasets",
+        "audit",
+        "train --out m --method ce",
+    ):
         assert cli(f"{line} t.csv {flags}").stderr.splitlines()[:6] == expected
     frame.assign(site="east").to_csv("new.csv", index=False)
     told = cli("predict m new.csv").stderr

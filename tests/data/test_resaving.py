@@ -100,7 +100,7 @@ def test_every_way_of_saving_gives_the_same_samples_and_predictions(cli, first, 
     assert found.train_labels.tolist() == expected.train_labels.tolist()
     np.testing.assert_allclose(found.train_inputs, expected.train_inputs, atol=1e-5)
 
-    dat_bench.train(path, "model", epochs=1, precision="fp32", quiet=True, **options)
+    dat_bench.train(path, "model", method="gce", epochs=1, precision="fp32", quiet=True, **options)
     answers = dat_bench.predict("model", data, quiet=True)["p_high"].to_numpy()
     for way, rows in ((first, [row]), (later[0], slice(None)), (later[1], [row])):
         path, options = save(data.iloc[rows].drop(columns="label"), "later", way)
@@ -169,7 +169,7 @@ def test_columns_may_differ_in_their_decimal_marks():
 def test_categories_that_a_spreadsheet_respelled_are_known(tmp_path):
     rng = np.random.default_rng(0)
     train = people().assign(rooms=rng.choice(["01", "02", "3+"], 60))
-    dat_bench.train(train, tmp_path / "m", epochs=1)
+    dat_bench.train(train, tmp_path / "m", method="gce", epochs=1)
     some = train[train["rooms"] != "3+"]
     resaved = some.assign(rooms=some["rooms"].astype(float), member=some["member"].astype(int))
     before, after = (dat_bench.predict(tmp_path / "m", each) for each in (some, resaved))
@@ -181,7 +181,7 @@ def audited(cli):
     """A table sorted by label, of which the audit's list, as edited, flags six rows."""
     data = people(200).sort_values("label", kind="stable", ignore_index=True)
     data.to_csv("data.csv")
-    suspects = dat_bench.audit("data.csv", epochs=1, ignore_columns="town").suspects
+    suspects = dat_bench.audit("data.csv", ignore_columns="town").suspects
     suspects = suspects.assign(
         flagged=suspects["id"].isin(range(10, 70, 10)), suggested_label="lów"
     )

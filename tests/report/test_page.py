@@ -2,25 +2,18 @@
 
 import html
 import re
-import shutil
 import subprocess
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import make_record
-from playwright.sync_api import sync_playwright
+from helpers import AWKWARD, make_record, program
 
 import dat_bench
 from dat_bench.results.folder import ResultsFolder
 
-AWKWARD = r'</script><img src=x onerror="window.hacked=1"> $\input{x}$ 50%_&#~^ é ő ŵ 猫 β'
 METHODS = ["ce", "dat", *(f"method-{at}" for at in range(22)), "odd"]
-
-
-def program(*names):
-    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"no {names[0]}")
 
 
 @pytest.fixture(scope="module")
@@ -45,13 +38,6 @@ def report(tmp_path_factory):
                 folder.save(record)
     dat_bench.write_report(folder.path, out=folder.path)
     return folder.path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

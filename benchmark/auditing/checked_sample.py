@@ -64,4 +64,4 @@ def read_verdicts(given: Any, drawn: pd.DataFrame, classes: Classes) -> NDArray[
         )
         raise UsageError(f"{name}, row {rows[unclear.argmax()]}: the verdict {verdict!r} {fault}.")
     labels = classes.lookup(as_text(drawn["label"].iloc[at].tolist()))
-    return np.where(named >= 0, named != labels, words.to_numpy() == 1)
+    return np.where(named >= 0, named != labels, words.isin([True]))

@@ -36,11 +36,12 @@ def squared_distances(features: Floats, others: Floats, neighbours: Neighbours) 
 
 def outliers_by(distances: Floats) -> pd.DataFrame:
     """`distances` are squared, to each sample's nearest neighbours."""
-    means = np.sqrt(distances).mean(1, dtype=float)
-    usual = np.log(means[(means > 0) & np.isfinite(means)])
+    # The median, since an outlier may itself be among a sample's neighbours.
+    typical = np.sqrt(np.median(distances, 1), dtype=float)
+    usual = np.log(typical[(typical > 0) & np.isfinite(typical)])
     low, middle, high = np.percentile(usual if len(usual) else 0, [25, 50, 75])
-    rows = np.flatnonzero(means > 1.01 * np.exp(high + _FAR * (high - low)))
-    found = pd.DataFrame({"row": rows, "distance": (means[rows] / np.exp(middle)).round(3)})
+    rows = np.flatnonzero(typical > 1.01 * np.exp(high + _FAR * (high - low)))
+    found = pd.DataFrame({"row": rows, "distance": (typical[rows] / np.exp(middle)).round(3)})
     return found.sort_values("distance", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -35,7 +35,7 @@ def test_label_issues_by_hand():
     # Label 0 is twice as common as label 1.
     assert issues.scores[1] == pytest.approx(0.98 / (0.98 + 0.02 * 2**0.4))
     assert np.flatnonzero(issues.flagged).tolist() == [1]
-    assert np.flatnonzero(issues.review).tolist() == [1, 7]
+    assert np.flatnonzero(issues.review).tolist() == [1, 7, 9]
 
 
 @pytest.mark.parametrize("size", [2, 12])

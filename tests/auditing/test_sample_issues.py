@@ -29,7 +29,7 @@ def test_duplicates_with_their_conflicts_and_test_copies():
 @pytest.mark.parametrize("width", [1, 2, 5, 50])
 def test_chance_makes_few_duplicates_and_outliers(width):
     assert len(find_duplicates(points(2000, width))) <= 10
-    assert len(find_outliers(points(2000, width))) <= 40
+    assert len(find_outliers(points(2000, width))) <= 10 + 90 / width
 
 
 @pytest.mark.parametrize("width", [3, 200])

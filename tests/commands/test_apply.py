@@ -86,7 +86,9 @@ def test_other_tables_keep_their_types(suffix, codes):
     found = {
         "jsonl": lambda: pd.read_json(out, lines=True, dtype=False),
         "parquet": lambda: pd.read_parquet(out),
-        "xlsx": lambda: pd.read_excel(out, header=1, usecols="B:E", dtype=object, na_filter=False),
+        "xlsx": lambda: pd.read_excel(
+            out, engine="openpyxl", header=1, usecols="B:E", dtype=object, na_filter=False
+        ),
     }[suffix]()
     assert found.to_dict("list") == expected.to_dict("list")
     assert suffix != "xlsx" or openpyxl.load_workbook(out)["about"]["A1"].value == "mine"

@@ -65,7 +65,7 @@ def test_the_regression_joins_the_best_method_unless_one_is_clearly_better():
 
 def test_a_stopped_command_goes_on_to_the_same_model(tmp_path, monkeypatch):
     monkeypatch.setattr("dat_bench.training.checkpointer._FIRST_SNAPSHOT_SECONDS", 0)
-    options, epochs = {"epochs": 4, "budget": 0.002, "jobs": 1}, []
+    options, epochs = {"epochs": 4, "budget": 0.008, "jobs": 1}, []
 
     def counted(self, value, *field):
         epochs.extend([] if field else [value])

@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 import dat_bench
 from dat_bench.auditing.label_issues import find_label_issues
@@ -61,7 +62,9 @@ def peer_scores(features, labels, seed):
 
 
 rows = []
-for name, (features, labels, true) in cases():
+for name, (features, labels, true) in [*cases()]:
+    # On two cores, the regression is several times slower than on one.
+    threadpool_limits(1), torch.set_num_threads(1)
     wrong = labels != true
     for seed in SEEDS:
         started = time.perf_counter()

@@ -107,7 +107,8 @@ def read_experiment(
     """
     known = [*Grid.model_fields, *Resources.model_fields]
     given = _spelled({name: value for name, value in options.items() if value is not None}, known)
-    top = _spelled(_read_toml(Path(config)) if config else {}, [*known, "grid"])
+    top = _spelled(read_toml(Path(config)) if config else {}, [*known, "grid", "report"])
+    top.pop("report", None)
     tables = top.pop("grid", None) or [{}]
     grids = []
     with as_usage_error():
@@ -128,7 +129,7 @@ def _only(values: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name in model.model_fields}
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         content = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -137,6 +137,7 @@ def _jobs(
     noises = list(_noises(grid, dataset, data_folder(resources.data_dir)))
     diagnostics = frozenset(name for name in DIAGNOSTICS if getattr(options, name))
     tensorboard = resources.out.expanduser().absolute() / "tensorboard"
+    plugins = {"plugins": [*map(str, experiment.plugins)]} if experiment.plugins else {}
 
     for seed, (noise, noise_options), config in product(seeds, noises, grid.methods):
         if config.optional and obstacle(config.method, dataset, noise):
@@ -158,7 +159,7 @@ def _jobs(
                 spec=spec,
                 changed_settings=settings,
                 changed_recipe=fields,
-                source=grid.source.options | noise_options,
+                source=grid.source.options | noise_options | plugins,
                 # The report draws one seed's features, so the others are spared the cost.
                 diagnostics=diagnostics if seed == seeds[0] else diagnostics - {"features"},
                 checkpoint_seconds=resources.checkpoint_every,

@@ -1,83 +1,127 @@
-"""The look that all figures share, and their files."""
+"""The size and look that all figures share: one column of a two-column paper."""
 
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 LineStyles = dict[str, dict[str, Any]]
-_PANEL_WIDTH, _PANEL_HEIGHT = 3.0, 2.3
-_LEGEND_LINE = 0.19
+# All lengths are in inches. Margins are set by hand, since laying out costs more than drawing.
+WIDTH, LINE, LETTER = 3.25, 0.125, 0.055
+_TALLEST_GRID, _ABOVE, _BELOW, _BETWEEN = 6.8, 0.19, 0.18, 0.14
+_STYLE = {
+    **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"], 7),
+    **{f"{axis}tick.major.{name}": 2 for axis in "xy" for name in ("size", "pad")},
+    "axes.titlepad": 3,
+    "axes.titley": 1.0,
+    "axes.linewidth": 0.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "0.92",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 0.9,
+    "lines.markersize": 2.8,
+    # Publishers refuse Type 3 fonts, and a name with dollar signs is not a formula.
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+}
 
 
 @contextmanager
-def paper_style() -> Iterator[None]:
-    # Publishers refuse Type 3 fonts, and a name with dollar signs is not a formula.
-    ours = {"pdf.fonttype": 42, "text.parse_math": False, "grid.color": "0.92"}
-    with (
-        matplotlib.rc_context(sns.axes_style("whitegrid") | sns.plotting_context("paper") | ours),
-        warnings.catch_warnings(),
-    ):
+def _paper_style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         # The page and the tables show any script. matplotlib's font has boxes for some.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
-def panels(count: int, columns: int, quantity: str = "") -> tuple[Figure, list[Axes]]:
-    """A grid of axes. Given a `quantity`, they share one vertical scale of it."""
-    columns = min(count, columns)
+def shortened(text: str, inches: float) -> str:
+    """Its end stays, which tells variants apart and counts failures."""
+    most = int(inches / LETTER)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, int(WIDTH / LETTER) + 2)
+
+
+def panels(
+    count: int,
+    x: str,
+    y: str,
+    legend: LineStyles,
+    note: str,
+    left: float = 0.45,
+    height: float | None = None,
+    columns: int = 2,
+) -> tuple[Figure, list[Axes]]:
+    """A grid of axes that share their vertical scale, above the legend and a note."""
+    columns = min(count, columns + (count > 12 and height is None))
     rows = math.ceil(count / columns)
-    size = (max(5.2, _PANEL_WIDTH * columns), _PANEL_HEIGHT * rows + 0.4)
-    figure = Figure(figsize=size, layout="constrained")
-    axes = list(figure.subplots(rows, columns, sharey=bool(quantity), squeeze=False).flat)
-    for spare in axes[count:]:
-        spare.remove()
-    for ax in axes[:count:columns]:
-        ax.set_ylabel(quantity)
-    sns.despine(figure)
-    return figure, axes[:count]
-
-
-def wrapped(text: str, figure: Figure) -> str:
-    # matplotlib's own wrapping reads dollar signs as a formula, whatever it is told.
-    return textwrap.fill(text, int(14 * figure.get_figwidth()))
-
-
-def add_legend(figure: Figure, entries: LineStyles, note: str) -> None:
-    """Add it below the panels, and grow the figure to make room."""
-    widest = 0.7 + 0.07 * max(map(len, entries))
-    columns = max(1, min(len(entries), int(figure.get_figwidth() / widest)))
-    note = wrapped(note, figure)
-    lines = math.ceil(len(entries) / columns) + 1 + note.count("\n")
-    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * lines)
-    figure.legend(
-        [Line2D([], [], **style) for style in entries.values()],
-        list(entries),
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        handlelength=3,
-        title=note,
-        title_fontsize="small",
+    height = height or max(0.45, min(2.2 / columns + 0.1, _TALLEST_GRID / rows - _ABOVE - _BELOW))
+    names = [shortened(each, WIDTH - 0.5) for each in legend]
+    across = max(1, min(len(names), int(WIDTH / (0.5 + LETTER * max(map(len, names), default=0)))))
+    notes = _wrapped(note)
+    keys = LINE * len(notes) + 0.04, LINE * math.ceil(len(names) / across) + 0.06
+    foot, step = sum(keys) + LINE * bool(x), height + _ABOVE + _BELOW
+    total, width = foot + rows * step, (WIDTH - left - 0.12 - _BETWEEN * (columns - 1)) / columns
+    figure, axes = Figure(figsize=(WIDTH, total)), []
+    for at in range(count):
+        corner = (
+            left + at % columns * (width + _BETWEEN),
+            total - (at // columns + 1) * step + _BELOW,
+        )
+        box = corner[0] / WIDTH, corner[1] / total, width / WIDTH, height / total
+        axes.append(figure.add_axes(box, sharey=axes[0] if at else None))
+        axes[-1].tick_params(labelleft=not at % columns)
+    inches = figure.dpi_scale_trans
+    figure.text(
+        (left + WIDTH) / 2,
+        sum(keys) + 0.02,
+        shortened(x, WIDTH - left),
+        ha="center",
+        transform=inches,
     )
+    figure.text(0.02, (foot + total) / 2, y, rotation=90, va="center", transform=inches)
+    figure.text(
+        0.02, 0.04, "\n".join(notes), va="bottom", color="0.3", fontsize=6.5, transform=inches
+    )
+    if names:
+        handles = [Line2D([], [], **style) for style in legend.values()]
+        spacing = {"labelspacing": 0.25, "columnspacing": 1, "borderaxespad": 0, "handlelength": 3}
+        figure.legend(
+            handles,
+            names,
+            loc="lower center",
+            bbox_to_anchor=(0.5, keys[0] / total),
+            ncols=across,
+            frameon=False,
+            **spacing,
+        )
+    return figure, axes
 
 
-@paper_style()
-def render(figure: Figure, title: str, name: str) -> dict[str, bytes]:
-    """The figure as PNG and PDF, by file name."""
-    figure.suptitle(wrapped(title, figure), fontsize="medium")
-    # Laying out is most of the cost, so it is done once for both files.
-    figure.draw_without_rendering()
-    figure.set_layout_engine(None)
-    figure.savefig(png := io.BytesIO(), format="png", dpi=150)
-    figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+def render(name: str, title: str, draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """By file name: a PDF for a paper, which has a caption, and a PNG with a title."""
+    with _paper_style():
+        figure = draw()
+        figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        lines, height = _wrapped(title), figure.get_figheight()
+        figure.text(0.01, 1 + 0.03 / height, "\n".join(lines), va="bottom", fontsize=6.5)
+        taller = Bbox.from_bounds(0, 0, WIDTH, height + LINE * len(lines) + 0.06)
+        quick = {"compress_level": 3}
+        figure.savefig(
+            png := io.BytesIO(), format="png", dpi=220, bbox_inches=taller, pil_kwargs=quick
+        )
     return {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}

@@ -10,6 +10,7 @@ from . import statistics
 from .comparisons import Comparison
 
 MISSING = "–"
+TESTS = ("difference", "difference_margin", "pairs", "p")
 
 
 def cell_statistics(comparison: Comparison, column: str) -> pd.DataFrame:
@@ -24,29 +25,53 @@ def cell_statistics(comparison: Comparison, column: str) -> pd.DataFrame:
 
 
 def compared_cells(comparison: Comparison, column: str, baseline: str) -> pd.DataFrame:
-    """`cell_statistics`, with who leads and each method's paired test against the baseline."""
-    runs, pieces = comparison.runs, {}
-    for condition, some in runs[runs[column].notna()].groupby("condition", observed=True):
+    """`cell_statistics`, with each method's `standing`, who beats it, and its baseline test.
+
+    The standing is the mean over the seeds that all methods ran, in which a failed run counts as 0.
+    """
+    runs, rows = comparison.runs, {}
+    runs = runs.assign(standing=runs[column].mask(runs["status"] == "failed", 0))
+    for condition, some in runs[runs["standing"].notna()].groupby("condition", observed=True):
+        by_seed = some.pivot(index="seed", columns="label", values="standing")
+        shared = by_seed.dropna()
+        for label, standing in (shared if len(shared) else by_seed).mean().items():
+            rows[label, condition] = {"standing": standing, "beaten_by": ()}
+        if (some := some[some["status"] == "ok"]).empty:
+            continue
         # Runs are paired only if their split and labels are, whatever their seeds say.
         table = some.pivot(index=["seed", "pairing"], columns="label", values=column)
-        scores, labels = table.to_numpy(float), list(table.columns)
-        found = statistics.differences(
-            scores, np.nan_to_num(100 / some["n_test"].astype(float).min())
-        )
-        tested: dict[str, Any] = {"leader": statistics.leaders(scores, found)}
-        if baseline in labels:
-            at = labels.index(baseline)
-            tested |= {"difference": found.mean[:, at], "difference_margin": found.margin[:, at]}
-            tested |= {"pairs": found.n[:, at], "p": statistics.against(found, at)}
-        pieces[condition] = pd.DataFrame(tested, labels)
+        labels, step = np.array(table.columns, object), 100 / some["n_test"].astype(float).min()
+        found = statistics.differences(table.to_numpy(float), np.nan_to_num(step))
+        for label, by, n in zip(labels, statistics.beaten(found), found.n, strict=True):
+            rows[label, condition] |= {"beaten_by": (*labels[by],), "tested": (n > 1).sum() > 1}
+        for at in np.flatnonzero(labels == baseline):
+            tests = (
+                found.mean[:, at],
+                found.margin[:, at],
+                found.n[:, at],
+                statistics.against(found, at),
+            )
+            for label, *values in zip(labels, *tests, strict=True):
+                rows[label, condition] |= (
+                    {} if label == baseline else dict(zip(TESTS, values, strict=True))
+                )
     cells = cell_statistics(comparison, column)
-    added = ["leader", "difference", "difference_margin", "pairs", "p"]
-    tests = pd.concat(pieces).swaplevel() if pieces else pd.DataFrame()
-    tests = (
-        tests.reindex(index=list(cells.index), columns=added).astype(float).set_axis(cells.index)
+    names = ["standing", "beaten_by", "tested", *TESTS]
+    added = pd.DataFrame([rows.get(each, {}) for each in cells.index], cells.index, names)
+    return cells.join(added.astype(dict.fromkeys(["standing", *TESTS], float)))
+
+
+def with_marks(cells: pd.DataFrame) -> pd.DataFrame:
+    """Among these cells, the `best` of each column, and each `leader`, which none of them beats."""
+    whole = (cells["failed"] == 0) & (cells["n"] > 0)
+    means = cells["mean"].where(whole).round(6).groupby("condition", observed=True)
+    best = means.transform("max").eq(cells["mean"].round(6)) & whole
+    best &= cells["mean"].groupby("condition", observed=True).transform("count") > 1
+    shown = {*cells.index.get_level_values("label")}
+    unbeaten = [isinstance(each, tuple) and shown.isdisjoint(each) for each in cells["beaten_by"]]
+    return cells.assign(
+        best=best, leader=best | (whole & cells["tested"].eq(True) & np.array(unbeaten))
     )
-    tests.loc[cells.index.get_level_values("label") == baseline, added[1:]] = np.nan
-    return cells.join(tests).assign(leader=tests["leader"] == 1)
 
 
 def count_text(n: int, failed: int) -> str:

@@ -1,9 +1,9 @@
 """Sorting runs into comparisons, so that unlike runs are never pooled."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pandas as pd
@@ -18,8 +18,13 @@ MARKS = {
     "votes": ("°", "reads every annotator's vote"),
     "ensemble": ("¶", "scored as an ensemble of two or more networks"),
 }
+HIGHLIGHT = "▸"
 _SPELLINGS = {"adam": "Adam", "sgd": "SGD"}
 _ENVIRONMENT = ("precision", "device", "hardware", "torch", "numpy", "dat_bench")
+
+
+def with_failures(name: str, failed: int) -> str:
+    return f"{name} ({failed} failed)" if failed else name
 
 
 def legend_of(labels: Iterable[str]) -> list[str]:
@@ -38,6 +43,10 @@ class Comparison:
     title: str
     slug: str
     runs: pd.DataFrame
+    # By label, the name to print in its place, and the family to group it under.
+    names: dict[str, str] = field(default_factory=dict)
+    families: dict[str, str] = field(default_factory=dict)
+    highlighted: frozenset[str] = frozenset()
 
     @cached_property
     def labels(self) -> list[str]:
@@ -74,8 +83,27 @@ class Comparison:
             for label, lacks in zip(lacking["label"], lacking["recipe_lacks"], strict=True)
         }
 
+    def name(self, label: str) -> str:
+        return self.names.get(label, label)
+
+    def marked_name(self, label: str) -> str:
+        return f"{HIGHLIGHT} " * (label in self.highlighted) + self.name(label)
+
     def row_name(self, label: str) -> str:
-        return f"{label} {self.remarks.get(label, '')}".rstrip()
+        return f"{self.marked_name(label)} {self.remarks.get(label, '')}".rstrip()
+
+    @cached_property
+    def failures(self) -> dict[str, int]:
+        return dict(Counter(self.runs["label"][self.runs["status"] == "failed"]))
+
+    def only(self, labels: list[str], conditions: list[str]) -> "Comparison":
+        """These rows and columns, in this order."""
+        runs = self.runs[self.runs["label"].isin(labels) & self.runs["condition"].isin(conditions)]
+        kept = {"label": labels, "condition": conditions}
+        ordered = {
+            k: runs[k].cat.set_categories(v).cat.remove_unused_categories() for k, v in kept.items()
+        }
+        return replace(self, runs=runs.assign(**ordered))
 
     def legend(self) -> list[str]:
         return legend_of(self.runs["label"].unique())
@@ -172,16 +200,22 @@ def _comparison(runs: pd.DataFrame) -> Comparison:
 
 def _labels(variants: pd.DataFrame, mark_tuned: bool) -> dict[str, str]:
     """The method, what the user changed, and whatever else tells two variants apart."""
-    labels = {}
-    for _, alike in variants.groupby(["method", "changed_settings", "trials"]):
-        telling = [c for c in ("precision", "execution", "method_code") if alike[c].nunique() > 1]
-        if alike.duplicated(["method", *telling]).any():
+    labels, groups = {}, defaultdict(list)
+    for each in variants.to_dict("records"):
+        groups[each["method"], each["changed_settings"], each["trials"]].append(each)
+    for alike in groups.values():
+        telling = [
+            c for c in ("precision", "execution", "method_code") if len({e[c] for e in alike}) > 1
+        ]
+        if len({tuple(e[c] for c in telling) for e in alike}) < len(alike):
             telling = ["variant"]
-        for _, row in alike.iterrows():
+        for row in alike:
             marked = row["privileges"].split() + ["ensemble"] * row["ensemble"]
             marks = "".join(MARKS[each][0] for each in marked)
             tuned = f"tuned, {row['trials']} trials" if mark_tuned and row["trials"] else ""
-            details = " ".join(filter(None, [row["changed_settings"], tuned, *row[telling]]))
+            details = " ".join(
+                filter(None, [row["changed_settings"], tuned, *map(row.get, telling)])
+            )
             labels[row["variant"]] = row["method"] + marks + (f" ({details})" if details else "")
     return labels
 

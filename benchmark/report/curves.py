@@ -1,5 +1,6 @@
 """The mean and spread over seeds of a score by epoch."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,17 +24,20 @@ Curves = dict[str, dict[str, Curve]]
 
 def mean_curves(comparison: Comparison, records: dict[str, Record], name: str) -> Curves:
     """The curves of the score `name`, by condition and label."""
-    finished = comparison.runs[comparison.runs["status"] == "ok"]
+    finished = comparison.runs[comparison.runs["status"] == "ok"].sort_values(
+        ["condition", "label"]
+    )
+    groups: dict[tuple[str, str], list[list[float | None]]] = defaultdict(list)
+    for condition, label, run_id in finished[["condition", "label", "run_id"]].to_numpy():
+        if name in records[run_id].curves:
+            groups[condition, label].append(records[run_id].curves[name])
     found: Curves = {}
-    for (condition, label), ids in finished.groupby(["condition", "label"], observed=True)[
-        "run_id"
-    ]:
-        curves = [records[each].curves[name] for each in ids if name in records[each].curves]
-        values = np.ma.masked_invalid(np.array(curves, float))
-        if values.count():
-            spread = values.std(0, ddof=1 if len(values) > 1 else 0)
-            curve = Curve(values.mean(0).filled(np.nan), np.ma.filled(spread, 0))
-            found.setdefault(str(condition), {})[str(label)] = curve
+    for (condition, label), curves in groups.items():
+        values = np.array(curves, float)
+        if (counts := np.isfinite(values).sum(0)).any():
+            mean = np.nansum(values, 0) / np.where(counts, counts, np.nan)
+            sd = np.sqrt(np.nansum((values - mean) ** 2, 0) / np.maximum(counts - 1, 1))
+            found.setdefault(condition, {})[label] = Curve(mean, sd)
     return found
 
 

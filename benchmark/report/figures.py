@@ -1,138 +1,165 @@
-"""The figures. Each function returns None where the results have nothing to draw."""
+"""Figures with a line for each method or noise setting."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ..results.record import Record
 from ..utils.naming import UNCHANGED
-from .canvas import LineStyles, add_legend, panels
-from .comparisons import Comparison, legend_of
+from .canvas import LineStyles, panels, shortened
+from .comparisons import legend_of, with_failures
 from .curves import Curves
-from .measures import Measure
-from .scoreboard import Scoreboard
-from .styles import GREY, Style, shown_in_colour
+from .styles import GREY, Style, style_at
+from .sweeps import Sweep
 
-_BACKGROUND = {"color": GREY, "linewidth": 0.7, "zorder": 1}
+_BACKGROUND: dict[str, Any] = {"color": GREY, "linewidth": 0.5, "zorder": 1}
 _ROLES: LineStyles = {
-    "right": {"marker": "o", "s": 5, "linewidths": 0, "alpha": 0.55},
-    "test": {"marker": "^", "s": 11, "linewidths": 0.3, "edgecolors": "black"},
-    "wrong": {"marker": "x", "s": 9, "linewidths": 0.7},
+    "right": {"marker": "o", "s": 3, "linewidths": 0, "alpha": 0.55},
+    "test": {"marker": "^", "s": 7, "linewidths": 0.3, "edgecolors": "black"},
+    "wrong": {"marker": "x", "s": 6, "linewidths": 0.5},
 }
 _ROLE_NAMES = {"right": "training", "wrong": "training, wrong label", "test": "test"}
 
 
-def axis_of(comparison: Comparison) -> str:
-    return (
-        "Agreement with\nheld-out noisy labels (%)"
-        if comparison.noisy_test
-        else "Test accuracy (%)"
+def _line(style: Style, bold: bool = False) -> dict[str, Any]:
+    emphasis = {"linewidth": 1.7, "zorder": 4} if bold else {}
+    return {"color": style.colour, "dashes": style.dashes, "marker": style.marker} | emphasis
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The methods of a figure, by label. Those with no style are grey."""
+
+    names: dict[str, str]
+    styles: dict[str, Style]
+    highlighted: frozenset[str]
+
+    def of(self, label: str) -> dict[str, Any]:
+        return _line(self.styles[label], label in self.highlighted)
+
+    @property
+    def legend(self) -> LineStyles:
+        others = len(self.names) - len(self.styles)
+        named = {self.names[each]: self.of(each) for each in self.styles}
+        return named | ({f"{others} other{'s' * (others > 1)}": _BACKGROUND} if others else {})
+
+    def note(self, spread: str) -> str:
+        failed = [
+            e
+            for label, e in self.names.items()
+            if label not in self.styles and e.endswith(" failed)")
+        ]
+        notes = [f"{spread}: ±1 sd over seeds", *legend_of(self.legend)]
+        return "; ".join(notes + [f"among the others, {', '.join(failed)}"] * bool(failed))
+
+
+def _in_grey(ax: Axes, lines: list[tuple[Any, Any]], **style: Any) -> None:
+    """As one line with gaps, which is far quicker to draw than many."""
+    if lines:
+        x, y = (np.concatenate([np.r_[each[part], np.nan] for each in lines]) for part in (0, 1))
+        ax.plot(x, y, **_BACKGROUND, **style)
+
+
+def _titled(ax: Axes, title: str) -> None:
+    ax.set_title(shortened(title, ax.get_position().width * 3.25 + 0.1))
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+
+
+def against_noise(cells: dict[str, pd.DataFrame], axis: str, lines: Lines) -> Figure:
+    """A panel for each noise type and rule. `cells` is by rule, with each `noise` and `rate`."""
+    types = [*next(iter(cells.values()))["noise"].unique()]
+    # Unchanged labels are every type's rate 0.
+    kinds = [each for each in types if each not in UNCHANGED] or types
+    figure, axes = panels(
+        len(cells) * len(kinds), "Noise rate", axis, lines.legend, lines.note("Bars")
     )
-
-
-def _line_styles(labels: list[str], styles: dict[str, Style]) -> tuple[LineStyles, LineStyles]:
-    """The styles of all lines, and those of the legend's entries."""
-    coloured = {
-        label: {
-            "color": styles[label].colour,
-            "linestyle": styles[label].dashes,
-            "marker": styles[label].marker,
-            "markersize": 3.5,
-        }
-        for label in shown_in_colour(labels, styles)
-    }
-    others = dict.fromkeys(set(labels) - coloured.keys(), _BACKGROUND)
-    return coloured | others, coloured | ({f"{len(others)} others": _BACKGROUND} if others else {})
-
-
-def _method_legend(figure: Figure, entries: LineStyles, spread: str) -> None:
-    add_legend(figure, entries, "; ".join([f"{spread}: ±1 sd over seeds", *legend_of(entries)]))
-
-
-def accuracy_against_noise(
-    board: Scoreboard, rules: list[Measure], styles: dict[str, Style]
-) -> Figure | None:
-    """A column for each noise type and a row for each rule. Unchanged labels are every type's 0."""
-    comparison, rules = board.comparison, list(filter(board.has, rules))
-    if not rules:
-        return None
-    line_styles, entries = _line_styles(comparison.labels, styles)
-    # The label sets of `human`, and matrix files, share a panel at their own rates.
-    runs = comparison.runs.assign(noise=comparison.runs["noise"].str.partition(":")[0])
-    kinds = list(runs.loc[runs["noisy"], "noise"].unique()) or list(runs["noise"].unique())
-    about = runs.groupby("condition", observed=True)[["noise", "rate"]].first()
-    columns = len(kinds) if len(kinds) > 1 else len(rules)
-    figure, axes = panels(len(rules) * len(kinds), columns, axis_of(comparison))
-    places = iter(axes)
-    for rule in rules:
-        cells = board.cells(rule).join(about, on="condition")
-        for kind in kinds:
-            ax = next(places)
-            shown = cells[cells["noise"].isin([kind, *UNCHANGED])].sort_values("rate")
-            for label, line in shown.groupby("label", observed=True):
-                if (style := line_styles[str(label)]) is _BACKGROUND:
-                    ax.plot(line["rate"], line["mean"], marker=".", **style)
-                else:
-                    ax.errorbar(
-                        line["rate"], line["mean"], line["sd"].fillna(0), capsize=2, **style
-                    )
-            if len(rates := shown["rate"].unique()) <= 6:
-                ax.set_xticks(np.unique(rates.round(2)))
-            ax.set(title=f'{kind}, rule "{rule.name}"', xlabel="Noise rate")
-    _method_legend(figure, entries, "Bars")
+    for ax, (kind, rule) in zip(axes, ((k, r) for k in kinds for r in cells), strict=True):
+        shown = cells[rule][cells[rule]["noise"].isin([kind, *UNCHANGED])].sort_values("rate")
+        grey = []
+        for label, line in shown.groupby("label", observed=True):
+            rates, means, sd = line[["rate", "mean", "sd"]].to_numpy(float).T
+            if label in lines.styles:
+                ax.plot(rates, means, **lines.of(str(label)))
+                ax.vlines(
+                    rates, means - sd, means + sd, lines.styles[str(label)].colour, linewidth=0.6
+                )
+            else:
+                grey.append((rates, means))
+        _in_grey(ax, grey, marker=".")
+        if len(rates := shown["rate"].round(2).unique()) <= 4:
+            ax.set_xticks(rates)
+        _titled(ax, f"{kind}, {rule}")
     return figure
 
 
-def by_epoch(
-    comparison: Comparison, curves: Curves, axis: str, styles: dict[str, Style]
-) -> Figure | None:
+def by_epoch(curves: Curves, axis: str, lines: Lines) -> Figure:
     """A panel for each noise setting, and a line with a band for each method."""
-    if not curves:
-        return None
-    drawn = {label for lines in curves.values() for label in lines}
-    line_styles, entries = _line_styles(
-        [each for each in comparison.labels if each in drawn], styles
-    )
-    figure, axes = panels(len(curves), 3, axis)
-    for ax, (condition, lines) in zip(axes, curves.items(), strict=True):
-        for label, curve in lines.items():
-            mean, sd, style = curve.mean, curve.sd, line_styles[label]
-            epochs = np.arange(1, len(mean) + 1)
-            ax.plot(epochs, mean, markevery=max(1, len(epochs) // 6), **style)
-            if style is not _BACKGROUND:
-                ax.fill_between(epochs, mean - sd, mean + sd, color=style["color"], alpha=0.2, lw=0)
-        ax.set(title=condition, xlabel="Epoch")
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    _method_legend(figure, entries, "Bands")
+    figure, axes = panels(len(curves), "Epoch", axis, lines.legend, lines.note("Bands"))
+    for ax, (condition, found) in zip(axes, curves.items(), strict=True):
+        grey = []
+        for label, curve in found.items():
+            mean, sd, epochs = curve.mean, curve.sd, np.arange(1, len(curve.mean) + 1)
+            if label in lines.styles:
+                ax.plot(epochs, mean, markevery=max(1, len(epochs) // 4), **lines.of(label))
+                ax.fill_between(
+                    epochs, mean - sd, mean + sd, color=lines.styles[label].colour, alpha=0.15, lw=0
+                )
+            else:
+                grey.append((epochs, mean))
+        _in_grey(ax, grey)
+        ax.xaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 5, 10]))
+        _titled(ax, condition)
     return figure
 
 
-def feature_maps(comparison: Comparison, records: dict[str, Record]) -> Figure | None:
-    """Methods side by side, a row for each noise setting, from the lowest seed that has a map."""
-    runs = comparison.runs
-    mapped = runs[["features" in records[each].diagnostics for each in runs["run_id"]]]
-    if mapped.empty:
-        return None
-    mapped = mapped.sort_values(["condition", "label", "seed"])
-    mapped = mapped.drop_duplicates(["condition", "label"])
-    figure, axes = panels(len(mapped), min(4, mapped["label"].nunique()))
-    for ax, (_, run) in zip(axes, mapped.iterrows(), strict=True):
-        points = pd.DataFrame(records[run["run_id"]].diagnostics["features"])
-        classes = int(points["true_label"].max()) + 1
-        palette = np.array(sns.color_palette("colorblind" if classes <= 10 else "husl", classes))
-        for role, style in _ROLES.items():
-            some = points[points["role"] == role]
-            ax.scatter(some["x"], some["y"], c=palette[some["true_label"]], **style)
-        title = f"{run['label']}, {run['condition']}, seed {run['seed']}"
-        ax.set(title=title, xticks=[], yticks=[])
-    marks = replace(comparison, runs=mapped).legend()
+def against_setting(sweep: Sweep, cells: dict[str, pd.DataFrame], axis: str) -> Figure:
+    """A panel for each rule, and a line for each noise setting. `cells` is by rule."""
+    first = next(iter(cells.values()))
+    failed = first["failed"].groupby("condition", observed=True).sum()
+    styles = {str(each): _line(style_at(at)) for at, each in enumerate(failed.index)}
+    legend = {with_failures(each, failed[each]): style for each, style in styles.items()}
+    figure, axes = panels(len(cells), sweep.axis, axis, legend, "Bars: ±1 sd over seeds")
+    values = [*sweep.values.values()]
+    places = np.array(values if sweep.is_numeric else range(len(values)), float)
+    for ax, (rule, found) in zip(axes, cells.items(), strict=True):
+        for condition, style in styles.items():
+            line = found.xs(condition, level="condition").reindex([*sweep.values])
+            ax.errorbar(places, line["mean"], line["sd"].fillna(0), elinewidth=0.6, **style)
+        ax.set_xscale("log" if sweep.is_logarithmic else "linear")
+        ax.xaxis.set_minor_locator(NullLocator())
+        step = len(values) // 6 + 1
+        ax.set_xticks(
+            places[::step], [f"{e:g}" if isinstance(e, float) else str(e) for e in values[::step]]
+        )
+        _titled(ax, f'rule "{rule}"')
+    return figure
+
+
+def feature_maps(maps: dict[str, dict[str, Any]]) -> Figure:
+    """A panel for each run's map, by its title."""
+    from seaborn import color_palette  # Slow to import.
+
     key = {
         name: {"marker": _ROLES[role]["marker"], "color": "0.3", "linestyle": ""}
         for role, name in _ROLE_NAMES.items()
     }
-    add_legend(figure, key, "; ".join(["t-SNE, coloured by true class", *marks]))
+    note = "; ".join(["t-SNE, coloured by true class", *legend_of(maps)])
+    figure, axes = panels(len(maps), "", "", key, note, left=0.1)
+    for ax, (title, stored) in zip(axes, maps.items(), strict=True):
+        points = pd.DataFrame(stored)
+        classes = int(points["true_label"].max()) + 1
+        palette = np.array(color_palette("colorblind" if classes <= 10 else "husl", classes))
+        spans = np.ptp(points[["x", "y"]].to_numpy(), axis=0)
+        points[["x", "y"]] = (points[["x", "y"]] - points[["x", "y"]].min()) / np.maximum(
+            spans, 1e-9
+        )
+        for role, style in _ROLES.items():
+            some = points[points["role"] == role]
+            ax.scatter(some["x"], some["y"], c=palette[some["true_label"]], **style)
+        _titled(ax, title)
+        ax.set(xticks=[], yticks=[])
     return figure

@@ -1,13 +1,16 @@
 """Mean ranks over noise settings and data sets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from ..config.recipe import PRETRAINED
+from ..utils.naming import counted
+from .comparisons import with_failures
 from .measures import Measure
+from .ordering import shared_part
 from .scoreboard import Scoreboard
 from .statistics import LEVEL, mean_ranks
 from .table import Table
@@ -21,11 +24,14 @@ class Ranking:
     slug: str
     rule: Measure
     settings: int
-    # Best first.
+    # By label, in the report's order.
     ranks: "pd.Series[float]"
     p: float
     critical: float
-    left_out: list[str]
+    # By label, each with a count of its failed runs.
+    names: dict[str, str]
+    # The settings that are not counted.
+    skipped: int
 
     @property
     def verdict(self) -> str:
@@ -35,42 +41,58 @@ class Ranking:
             f"ranks over {self.critical:.1f} apart differ (Friedman p = {self.p:.2g}; Nemenyi, 5%)"
         )
 
-    def groups(self) -> list[tuple[float, float]]:
-        """The longest spans of ranks that cannot be told apart."""
-        ranks, spans = self.ranks.tolist(), {}
-        for low in reversed(ranks):
-            reach = self.critical if self.p <= LEVEL else len(ranks)
-            spans[max(each for each in ranks if each - low <= reach)] = low
-        return sorted((low, high) for high, low in spans.items() if high > low)
+    @property
+    def notes(self) -> list[str]:
+        left_out = [name for label, name in self.names.items() if label not in self.ranks]
+        notes = [
+            f"Not ranked, for lack of a result in every setting: {', '.join(left_out)}."
+        ] * bool(left_out)
+        notes += [
+            f"Not counted, since some methods lack them: {counted(self.skipped, 'setting')}."
+        ] * bool(self.skipped)
+        return notes + ["A failed run counts as 0."] * any(
+            e.endswith(" failed)") for e in self.names.values()
+        )
 
 
-def rankings(scoreboards: list[Scoreboard], rule: Measure) -> Iterator[Ranking]:
+def once_each(boards: list[Scoreboard]) -> list[Scoreboard]:
+    """A data set counts once, by its largest table, if that has over half the widest's methods."""
+    widest = max(len(each.comparison.labels) for each in boards)
+    chosen: list[Scoreboard] = []
+    for board in sorted(
+        boards, key=lambda e: -len(e.comparison.labels) * len(e.comparison.conditions)
+    ):
+        is_new = not any(
+            _same_data(*(e.comparison.runs.iloc[0] for e in (board, other))) for other in chosen
+        )
+        chosen += [board] * (is_new and 2 * len(board.comparison.labels) > widest)
+    return [each for each in boards if each in chosen]
+
+
+def rankings(
+    boards: list[Scoreboard], rule: Measure, order: Sequence[str] = ()
+) -> Iterator[Ranking]:
     """One for each comparison, and one over the data sets that share most of their methods."""
-    comparisons = [each.comparison for each in scoreboards]
-    means = [each.cells(rule)["mean"].unstack("label") for each in scoreboards]
-    tables = [each.set_axis(each.columns.astype(str), axis=1).dropna(how="all") for each in means]
-    scopes = [
-        (each.title, each.slug, table) for each, table in zip(comparisons, tables, strict=True)
-    ]
-    # A data set counts once, by its largest table, and only if that has over half as many methods
-    # as the widest.
-    widest = max(table.shape[1] for table in tables)
-    counted: list[tuple[pd.Series[Any], pd.DataFrame]] = []
-    by_size = sorted(zip(comparisons, tables, strict=True), key=lambda each: each[1].size)
-    for comparison, table in reversed(by_size):
-        run = comparison.runs.iloc[0]
-        if 2 * table.shape[1] > widest and not any(_same_data(run, each) for each, _ in counted):
-            counted.insert(0, (run, table))
-    if len(counted) > 1:
-        names = ", ".join(sorted(run["dataset"] for run, _ in counted))
-        scopes.append((f"{names} together", "all", pd.concat(table for _, table in counted)))
-    for title, slug, table in scopes:
-        whole = table.dropna(axis=1)
-        if whole.shape[1] >= _FEWEST_METHODS and len(whole) >= _FEWEST_SETTINGS:
-            found = mean_ranks(whole.to_numpy(float))
-            ranks = pd.Series(found.mean, whole.columns).sort_values(kind="stable")
-            left_out = [each for each in table.columns if each not in whole.columns]
-            yield Ranking(title, slug, rule, len(whole), ranks, found.p, found.critical, left_out)
+    scopes = [(each.comparison.title, each.comparison.slug, [each]) for each in boards]
+    if len(together := once_each(boards)) > 1:
+        names = ", ".join(each.comparison.runs["dataset"].iloc[0] for each in together)
+        scopes.append((f"{names} together", "all", together))
+    for title, slug, scope in scopes:
+        table = pd.concat(each.standings(rule) for each in scope)
+        table = table[[each for each in order or table.columns if each in table.columns]]
+        shared = shared_part(table)
+        if shared.shape[1] >= _FEWEST_METHODS and len(shared) >= _FEWEST_SETTINGS:
+            found, name = mean_ranks(shared.to_numpy(float)), scope[0].comparison.marked_name
+            named = {
+                label: with_failures(
+                    name(label), sum(e.comparison.failures.get(label, 0) for e in scope)
+                )
+                for label in table.columns
+            }
+            ranks, skipped = pd.Series(found.mean, shared.columns), len(table) - len(shared)
+            yield Ranking(
+                title, slug, rule, len(shared), ranks, found.p, found.critical, named, skipped
+            )
 
 
 def _same_data(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
@@ -86,17 +108,9 @@ def _same_data(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
     )
 
 
-def rank_table(alike: list[Ranking]) -> Table:
-    """Rankings of one scope, a column for each rule."""
-    first = alike[0]
-    rows = [
-        [str(label), *(f"{each.ranks.get(label, float('nan')):.1f}" for each in alike)]
-        for label in first.ranks.index
-    ]
-    notes = [f'Rule "{each.rule.name}": {each.verdict}.' for each in alike]
-    if first.left_out:
-        notes.append(
-            f"Not ranked, for lack of a result in every setting: {', '.join(first.left_out)}."
-        )
-    heading = f"Mean rank over {first.settings} settings; 1 is best"
-    return Table(first.title, heading, ["method", *(each.rule.name for each in alike)], rows, notes)
+def rank_table(ranking: Ranking) -> Table:
+    rows = [[ranking.names[str(label)], f"{rank:.1f}"] for label, rank in ranking.ranks.items()]
+    heading = f'Mean rank over {ranking.settings} settings, by "{ranking.rule.name}"; 1 is best'
+    notes = [f"{ranking.verdict[0].upper()}{ranking.verdict[1:]}.", *ranking.notes]
+    name = f"{ranking.slug}-ranks-{ranking.rule.name}"
+    return Table(ranking.title, heading, ["method", "mean rank"], rows, notes, name=name)

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from ..config.spec import TRIAL_SEEDS
@@ -12,6 +13,12 @@ from ..results.record import Record
 from ..results.rows import as_words
 
 Flags = tuple[str, ...]
+_PATHS = ("datasets", "test", "annotations", "corrections")
+
+
+def _from_anywhere(path: str | None) -> Any:
+    """A file that is found from here gets its whole path, so that the command runs anywhere."""
+    return str(Path(path).absolute()) if path and Path(path).exists() else path
 
 
 def _settings(owner: str, values: dict[str, Any]) -> list[str]:
@@ -21,7 +28,10 @@ def _settings(owner: str, values: dict[str, Any]) -> list[str]:
 def _shared_flags(record: Record) -> Flags:
     spec = record.spec
     on_gpu = str(record.environment.get("device")).startswith("cuda")
-    source = {"datasets": spec.dataset} | {k: v for k, v in record.source.items() if k != "noise"}
+    typed = {k: v for k, v in record.source.items() if k not in ("noise", "plugins")}
+    source = {"datasets": spec.dataset} | {
+        k: _from_anywhere(v) if k in _PATHS else v for k, v in typed.items()
+    }
     options = {name: value or "YOUR_FILE" for name, value in source.items()} | {
         "recipe": spec.recipe_name,
         "subset": spec.subset,
@@ -30,6 +40,9 @@ def _shared_flags(record: Record) -> Flags:
         "execution": (spec.execution != "eager" or on_gpu) and spec.execution,
     }
     flags = [w for k, v in options.items() if v for w in (f"--{k.replace('_', '-')}", str(v))]
+    flags += [
+        w for each in record.source.get("plugins", ()) for w in ("--plugin", _from_anywhere(each))
+    ]
     return (*flags, *_settings("recipe", changed_recipe(record)))
 
 
@@ -44,7 +57,8 @@ def repeating_commands(records: Iterable[Record]) -> list[str]:
     seeds: dict[tuple[Any, ...], set[int]] = defaultdict(set)
     for each in records:
         spec, tuning = each.spec, each.spec.tuning
-        noise = each.typed_noise
+        kind, colon, value = each.typed_noise.partition(":")
+        noise = kind + colon + (_from_anywhere(value) if kind == "matrix" else value)
         flags = (*_shared_flags(each), *_settings(spec.method, changed_settings(each)))
         if tuning:
             trials = ("tune", *flags, "--trials", str(tuning.trials))

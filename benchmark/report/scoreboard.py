@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,45 +10,54 @@ import pandas as pd
 from ..results.rows import THEOREM_TERMS
 from .cell_statistics import (
     MISSING,
+    TESTS,
     cell_statistics,
     compared_cells,
     interval_text,
     p_text,
     spread_texts,
+    with_marks,
 )
 from .comparisons import Comparison
 from .measures import NOISY_VAL, VALIDATION, Measure
 from .statistics import LEVEL
-from .table import Table
+from .table import SPREAD, Table, family_starts
 from .theorem import theorem_table
 
-BOLD = (
-    "Bold: the best of its column, and any that paired t-tests cannot tell from it (Holm's "
-    "correction over all pairs, 5%)."
-)
-# Below this, only very large gaps survive a correction.
+BOLD = "Bold: the best mean of its column."
+UNDERLINED = "Underlined: not significantly worse than the best (Hsu's test, 5%)."
+FAILED = "A cell with a failed run gets neither mark, and in the order that run counts as 0."
+# Below this, only large gaps are significant.
 _ENOUGH_SEEDS = 5
 
 
 class Scoreboard:
     """A comparison with a baseline, and its cells for each measure, worked out once."""
 
-    def __init__(self, comparison: Comparison, baseline: str | None = None) -> None:
-        self.comparison, self.baseline = comparison, comparison.label_of(baseline)
+    def __init__(
+        self, comparison: Comparison, baseline: str | None = None, whole: "Scoreboard | None" = None
+    ) -> None:
+        """If it is a part of a `whole`, the tests are still those over all of the methods."""
+        self.comparison, self.whole = comparison, whole or self
+        self.baseline: str = whole.baseline if whole else comparison.label_of(baseline)
         self._cells: dict[str, pd.DataFrame] = {}
 
     def cells(self, measure: Measure) -> pd.DataFrame:
         if measure.name not in self._cells:
-            self._cells[measure.name] = (
-                compared_cells(self.comparison, measure.column, self.baseline)
-                if measure.compared
-                else cell_statistics(self.comparison, measure.column)
-            )
+            if not measure.compared:
+                cells = cell_statistics(self.comparison, measure.column)
+            elif self.whole is not self:
+                shown = cell_statistics(self.comparison, measure.column).index
+                cells = with_marks(self.whole.cells(measure).loc[[*shown]].set_axis(shown))
+            else:
+                cells = with_marks(compared_cells(self.comparison, measure.column, self.baseline))
+            self._cells[measure.name] = cells
         return self._cells[measure.name]
 
-    def overall(self, measure: Measure) -> "pd.Series[float]":
-        """Each method's mean over the noise settings that it has."""
-        return self.cells(measure)["mean"].groupby("label", observed=True).mean()
+    def standings(self, rule: Measure) -> pd.DataFrame:
+        """Noise settings by methods."""
+        table: Any = self.cells(rule)["standing"].unstack("label")
+        return table.set_axis(table.columns.astype(str), axis=1).dropna(how="all")
 
     def has(self, measure: Measure) -> bool:
         return bool(self.comparison.runs[measure.column].notna().any())
@@ -59,34 +69,47 @@ class Scoreboard:
         cells = self.cells(measure)
         if not measure.compared or len(self.comparison.labels) == 1:
             return []
-        seeds = int(cells["n"].max())
+        seeds, failed = int(cells["n"].max()), [FAILED] * bool(cells["failed"].any())
         if seeds < 2:
-            return ["One seed: there is no spread, and no difference can be tested."]
-        few = f"{seeds} seeds are too few to tell any but large gaps, so bold does not mean equal."
-        single = "A cell with one seed is not tested."
-        return [BOLD] + [few] * (seeds < _ENOUGH_SEEDS) + [single] * (1 in cells["n"].to_numpy())
+            return [BOLD, "One seed: there is no spread, and no difference can be tested.", *failed]
+        few = [f"With {seeds} seeds, only large gaps are significant."] * (seeds < _ENOUGH_SEEDS)
+        single = ["A cell with one seed is not tested."] * (1 in cells["n"].to_numpy())
+        return [BOLD, UNDERLINED, *few, *single, *failed]
 
-    def _table(
-        self, heading: str, texts: dict[Any, str], notes: list[str], bold: Any = ()
-    ) -> Table:
-        labels, conditions = self.comparison.labels, self.comparison.conditions
+    def _table(self, name: str, heading: str, texts: dict[Any, str], notes: list[str]) -> Table:
+        comparison = self.comparison
         rows = [
-            [self.comparison.row_name(each), *(texts.get((each, c), MISSING) for c in conditions)]
-            for each in labels
+            [
+                comparison.row_name(each),
+                *(texts.get((each, c), MISSING) for c in comparison.conditions),
+            ]
+            for each in comparison.labels
         ]
-        places = frozenset((labels.index(each), 1 + conditions.index(c)) for each, c in bold)
-        header = ["method", *conditions]
-        return Table(self.comparison.title, heading, header, rows, notes, bold=places)
+        families = family_starts(comparison.labels, comparison.families)
+        header, name = ["method", *comparison.conditions], f"{comparison.slug}-{name}"
+        return Table(comparison.title, heading, header, rows, notes, families=families, name=name)
 
     def table(self, measure: Measure) -> Table:
         if measure in (VALIDATION, NOISY_VAL) and not self.comparison.runs["val_fraction"].any():
             return Table(
                 self.comparison.title, self.heading(measure), [], [], ["No validation split."]
             )
-        cells = self.cells(measure)
-        notes = ["Mean ± sd (n) over seeds.", *self.test_notes(measure), *self.comparison.notes]
-        bold = cells.index[cells["leader"]] if measure.compared else ()
-        return self._table(self.heading(measure), spread_texts(cells), notes, bold)
+        cells, labels, conditions = (
+            self.cells(measure),
+            self.comparison.labels,
+            self.comparison.conditions,
+        )
+        notes = [SPREAD, *self.test_notes(measure), *self.comparison.notes]
+        table = self._table(measure.name, self.heading(measure), spread_texts(cells), notes)
+        if not measure.compared:
+            return table
+        bold, underlined = (
+            frozenset(
+                (labels.index(label), 1 + conditions.index(c)) for label, c in cells.index[each]
+            )
+            for each in (cells["best"], cells["leader"] & ~cells["best"])
+        )
+        return replace(table, bold=bold, underlined=underlined)
 
     def difference_table(self, measure: Measure) -> Table:
         def text(cell: Any) -> str:
@@ -98,17 +121,17 @@ class Scoreboard:
             verdict = p_text(cell.p) if math.isnan(cell.p) else " *" * (cell.p <= LEVEL)
             return " ".join(f"{cell.difference:+.1f} {interval} {verdict}".split())
 
+        baseline = self.comparison.name(self.baseline)
         notes = [
-            f"{self.baseline} shows its own score, and the others their mean difference from it on "
+            f"{baseline} shows its own score, and the others their mean difference from it on "
             "the seeds that both have. In brackets, the 95% interval of each alone.",
             "* differs from the baseline by a paired t-test, with Holm's correction over the "
             "column, at 5%. No star does not mean equal.",
             *self.comparison.notes,
         ]
-        heading = f'{self.comparison.scored} (points) against {self.baseline}, by "{measure.name}"'
-        return self._table(
-            heading, {c.Index: text(c) for c in self.cells(measure).itertuples()}, notes
-        )
+        heading = f'{self.comparison.scored} (points) against {baseline}, by "{measure.name}"'
+        texts = {each.Index: text(each) for each in self.cells(measure).itertuples()}
+        return self._table(f"{measure.name}-differences", heading, texts, notes)
 
     def tables(self, measures: list[Measure], differences: bool = False) -> Iterator[Table]:
         rules = [each for each in measures if each.compared]
@@ -142,11 +165,11 @@ class Scoreboard:
             numbers = cells[["mean", "sd", "n", "failed"]].assign(
                 ci_low=cells["mean"] - cells["margin"], ci_high=cells["mean"] + cells["margin"]
             )
-            tests = cells.reindex(
-                columns=["leader", "difference", "difference_margin", "pairs", "p"]
-            )
+            tests = cells.reindex(columns=["leader", *TESTS])
             tests = tests.assign(baseline=self.baseline if measure.compared else None)
             rows = about.assign(measure=measure.name).join(numbers.round(4)).join(tests.round(6))
             rows = rows.reset_index().drop(columns="condition").rename(columns={"p": "p_holm"})
-            for row in rows.astype(object).to_dict("records"):
-                yield {str(key): None if pd.isna(value) else value for key, value in row.items()}
+            rows["name"] = [*map(self.comparison.name, rows["label"])]
+            rows["best"] = cells["best"].to_numpy() if measure.compared else None
+            plain = rows.astype(object).to_numpy(na_value=None).tolist()
+            yield from (dict(zip(rows.columns, each, strict=True)) for each in plain)

@@ -89,7 +89,7 @@ class Sensitivity:
             rows.append(
                 [
                     each.condition,
-                    each.label,
+                    self.comparison.name(each.label),
                     f"{trials}{f' ({failed} failed)' if failed else ''}",
                     *map(figure, (scores.get(0), scores.get(choice.trial))),
                     span,
@@ -105,9 +105,9 @@ class Sensitivity:
         )
         heading = "Tuning: each method's choice, and its sensitivity to its settings"
         notes = self.notes + [peeking] * peek
-        return Table(
-            self.comparison.title, heading, [*header, *["peeking"] * peek, "chosen"], rows, notes, 2
-        )
+        header += [*["peeking"] * peek, "chosen"]
+        name = f"{self.comparison.slug}-tuning"
+        return Table(self.comparison.title, heading, header, rows, notes, 2, name=name)
 
     def choice_rows(self) -> Iterator[dict[str, Any]]:
         for each in self.outcomes:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
 
 LEVEL = 0.05
+_SPARE = 4
 Floats = NDArray[np.float64]
 
 
 def margin(sd: Any, n: Any) -> Floats:
     """Half the width of Student's interval for a mean. NaN for one seed."""
-    return stats.t.ppf(1 - LEVEL / 2, np.asarray(n) - 1) * sd / np.sqrt(np.maximum(n, 1))
+    return special.stdtrit(np.asarray(n) - 1, 1 - LEVEL / 2) * sd / np.sqrt(np.maximum(n, 1))
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Differences:
     """Row minus column, over the seeds that both methods have."""
 
     mean: Floats
+    sd: Floats
     margin: Floats
     n: NDArray[np.int64]
     # Of the two-sided paired t-test, uncorrected. NaN with fewer than two seeds.
@@ -36,11 +38,13 @@ def differences(scores: Floats, step: float = 0) -> Differences:
     Scores move in such steps, so a few seeds may give the very same difference by luck. The
     spread is therefore taken as at least that of rounding two scores to a step.
     """
-    gaps = np.ma.masked_invalid(scores[:, :, None] - scores[:, None, :])
-    n, mean = gaps.count(0), gaps.mean(0).filled(np.nan)
-    sd = np.maximum(gaps.std(0, ddof=1).filled(np.nan), max(step / np.sqrt(6), 1e-9))
-    p = 2 * stats.t.sf(np.abs(mean) / sd * np.sqrt(n), n - 1)
-    return Differences(mean, margin(sd, n), n, p)
+    gaps = scores[:, :, None] - scores[:, None, :]
+    n = np.isfinite(gaps).sum(0)
+    mean = np.nansum(gaps, 0) / np.where(n > 0, n, np.nan)
+    variance = np.nansum((gaps - mean) ** 2, 0) / np.where(n > 1, n - 1, np.nan)
+    sd = np.maximum(np.sqrt(variance), max(step / np.sqrt(6), 1e-9))
+    p = 2 * special.stdtr(n - 1, -np.abs(mean) / sd * np.sqrt(n))
+    return Differences(mean, sd, margin(sd, n), n, p)
 
 
 def holm(p: Floats) -> Floats:
@@ -61,21 +65,54 @@ def against(found: Differences, baseline: int) -> Floats:
     return holm(p)
 
 
-def leaders(scores: Floats, found: Differences) -> NDArray[np.bool_]:
-    """The best, and those that were tested against it and could not be told from it.
+def beaten(found: Differences) -> NDArray[np.bool_]:
+    """[i, j] is whether method j is significantly better than i, by Hsu's comparison with the best.
 
-    The best is picked after seeing the scores, so the correction is over all pairs. Over only the
-    pairs with the best, equal methods would be told apart too often.
+    Hsu pools one variance for all pairs. Methods differ in theirs, so here each pair's is only
+    drawn towards the pooled one, as far as they are alike (Smyth's moderated t).
     """
-    upper = np.triu_indices(scores.shape[1], 1)
-    corrected = np.full(found.p.shape, np.nan)
-    corrected[upper] = corrected.T[upper] = holm(found.p[upper])
-    # A single seed shows nothing, so it can neither lead nor be ruled out.
-    means = np.ma.masked_invalid(scores).mean(0).filled(-np.inf)
-    best = int(np.where(np.isfinite(scores).sum(0) > 1, means, -np.inf).argmax())
-    kept = corrected[best] > LEVEL
-    kept[best] = np.isfinite(corrected[best]).any()
-    return kept
+    tested = (found.n > 1) & ~np.eye(len(found.n), dtype=bool)
+    if not tested.any():
+        return tested
+    methods, free, variances = int(tested.any(0).sum()), found.n[tested] - 1, found.sd[tested] ** 2
+    pooled = (methods - 2) * free.mean()
+    borrowed, usual = _variance_prior(variances, free, pooled)
+    error = np.sqrt((borrowed * usual + free * variances) / (borrowed + free) / (free + 1))
+    if borrowed == pooled:
+        critical = np.array([dunnett_quantile(methods - 1, int(e)) for e in borrowed + free])
+    else:  # Dunnett's limit holds only for equal variances, and Bonferroni's for any.
+        critical = special.stdtrit(borrowed + free, 1 - LEVEL / (methods - 1))
+    result = np.zeros_like(tested)
+    result[tested] = -found.mean[tested] > critical * error
+    return result
+
+
+def _variance_prior(variances: Floats, free: Any, most: float) -> tuple[float, float]:
+    """The degrees of freedom and the scale of the distribution that the variances seem to have."""
+    logs = np.log(variances) - special.digamma(free / 2) + np.log(free / 2)
+    # The pairs share their methods, so their spread is too small by about this factor.
+    excess = (1 + _SPARE / max(most / free.mean(), 1)) * logs.var() - special.polygamma(
+        1, free / 2
+    ).mean()
+    if excess <= special.polygamma(1, max(most, 1e-9) / 2):
+        return most, float(np.average(variances, weights=free))
+    half = optimize.brentq(lambda each: special.polygamma(1, each) - excess, 1e-3, most / 2)
+    return 2 * half, float(np.exp(logs.mean() + special.digamma(half) - np.log(half)))
+
+
+@cache
+def dunnett_quantile(others: int, free: int) -> float:
+    """What the largest of this many t statistics against one method passes at the level."""
+    own, weights = np.polynomial.hermite_e.hermegauss(64)
+    # Midpoints that crowd towards small deviations, which make up the tail.
+    steps = (np.arange(200) + 0.5) / 200
+    scales = np.sqrt(stats.chi2.ppf(steps**2, free) / free)[:, None]
+
+    def passed(limit: float) -> float:
+        below = special.ndtr(own + np.sqrt(2) * limit * scales) ** others @ weights / weights.sum()
+        return float(np.mean(2 * steps * (1 - below))) - LEVEL
+
+    return float(optimize.brentq(passed, 0, 1000))
 
 
 @dataclass(frozen=True)
@@ -88,8 +125,15 @@ class Ranks:
 
 
 @cache
-def _range_quantile(methods: int) -> float:
-    return float(stats.studentized_range.ppf(1 - LEVEL, methods, np.inf))
+def range_quantile(methods: int) -> float:
+    """Of the range of this many standard normals. SciPy's own takes a tenth of a second."""
+    lowest = np.linspace(-8, 8, 801)
+
+    def passed(limit: float) -> float:
+        within = (special.ndtr(lowest + limit) - special.ndtr(lowest)) ** (methods - 1)
+        return 1 - methods * float(stats.norm.pdf(lowest) @ within) * 0.02 - LEVEL
+
+    return float(optimize.brentq(passed, 0, 20))
 
 
 def mean_ranks(scores: Floats) -> Ranks:
@@ -97,5 +141,5 @@ def mean_ranks(scores: Floats) -> Ranks:
     settings, methods = scores.shape
     ranks = stats.rankdata(-scores.round(6), axis=1)
     p = stats.friedmanchisquare(*ranks.T).pvalue if np.ptp(ranks) else 1.0
-    critical = _range_quantile(methods) * np.sqrt(methods * (methods + 1) / (12 * settings))
+    critical = range_quantile(methods) * np.sqrt(methods * (methods + 1) / (12 * settings))
     return Ranks(ranks.mean(0), float(p), float(critical))

@@ -1,47 +1,42 @@
-"""Each method's one colour and marker, in every figure and on the page."""
+"""Each method's one colour, dash and marker, in every figure."""
 
-from collections import Counter
 from dataclasses import dataclass
 
-from .measures import LAST
-from .scoreboard import Scoreboard
-
 # Okabe and Ito's colours for colour-blind readers, without their pale yellow.
-_COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
-_DASHES, _MARKERS = ("-", "--", "-.", ":"), "osD^vPX*"
+COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+# The lengths of a dash and a gap in turn, so that lines differ in grey too.
+DASHES = ((1, 0), (5, 2), (1, 1.5), (6, 2, 1, 2), (3, 3), (9, 2), (4, 1.5, 1, 1.5, 1, 1.5))
+_MARKERS = "osD^vPX"
 GREY = "#c4c4c4"
 
 
 @dataclass(frozen=True)
 class Style:
     colour: str
-    dashes: str
+    dashes: tuple[float, ...]
     marker: str
-    # In a figure with more lines than colours, the others are drawn in grey.
-    featured: bool
 
 
-def styles_of(boards: list[Scoreboard]) -> dict[str, Style]:
-    """The baseline, DAT and the strongest methods get the colours first."""
-    standing: Counter[str] = Counter()
-    for board in boards:
-        means = board.cells(LAST)["mean"]
-        beaten = means.groupby("condition", observed=True).rank().fillna(0)
-        standing.update(
-            {str(k): v for k, v in beaten.groupby("label", observed=True).sum().items()}
+def style_at(slot: int) -> Style:
+    """Beyond the colours, the same ones return with other dashes."""
+    count = len(COLOURS)
+    return Style(
+        COLOURS[slot % count], DASHES[(slot + slot // count) % count], _MARKERS[slot % count]
+    )
+
+
+def styles_of(priority: list[str], labels: list[str]) -> dict[str, Style]:
+    """For the first seven of `priority` that are among the `labels`, in the order of these.
+
+    Each has the style of its place in `priority`, unless one before it has taken that.
+    """
+    slots: dict[str, int] = {}
+    for at, label in enumerate(priority):
+        free = (
+            e % len(COLOURS)
+            for e in range(at, at + len(COLOURS))
+            if e % len(COLOURS) not in slots.values()
         )
-    order = [board.baseline for board in boards[:1]]
-    order += [label for board in boards for label in board.comparison.labels_named("dat")[:1]]
-    order += [label for label, _ in standing.most_common()]
-    count = len(_COLOURS)
-    return {
-        label: Style(
-            _COLOURS[at % count], _DASHES[at // count % 4], _MARKERS[at % len(_MARKERS)], at < count
-        )
-        for at, label in enumerate(dict.fromkeys(order))
-    }
-
-
-def shown_in_colour(labels: list[str], styles: dict[str, Style]) -> list[str]:
-    featured = [each for each in labels if styles[each].featured]
-    return labels if len(labels) <= len(_COLOURS) or not featured else featured
+        if label in labels and (slot := next(free, None)) is not None:
+            slots[label] = slot
+    return {each: style_at(slots[each]) for each in labels if each in slots}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..results.rows import THEOREM_TERMS
 from .cell_statistics import cell_statistics, spread_texts
 from .comparisons import Comparison
-from .table import Table
+from .table import SPREAD, Table
 
 
 def theorem_table(comparison: Comparison) -> Table:
@@ -21,7 +21,7 @@ def theorem_table(comparison: Comparison) -> Table:
     rows = [
         [
             condition,
-            label,
+            comparison.name(label),
             *(column[label, condition] for column in cells.values()),
             "yes" if floors[label, condition] >= 1 else "cannot tell",
         ]
@@ -30,7 +30,7 @@ def theorem_table(comparison: Comparison) -> Table:
         if (label, condition) in floors
     ]
     notes = [
-        "Mean ± sd (n) over seeds.",
+        SPREAD,
         *measured.notes,
         "divergence and divergence_hh (0 to 2) compare the features of training and test samples.",
         "bound_floor is risk_noisy + divergence / 2 + vc_term. Theorem 1's bound on risk_clean "
@@ -41,4 +41,4 @@ def theorem_table(comparison: Comparison) -> Table:
     ]
     header = ["noise", "method", *cells, "vacuous"]
     heading = "Feature divergence, and the measurable terms of DAT's Theorem 1"
-    return Table(comparison.title, heading, header, rows, notes, stubs=2)
+    return Table(comparison.title, heading, header, rows, notes, 2, name=f"{comparison.slug}-bound")

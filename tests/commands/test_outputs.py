@@ -40,7 +40,7 @@ def ready(cli, monkeypatch):
     names += " baseline_images_per_second mflop_per_image matrix_gflops matrix_share"
     row = dict.fromkeys(names.split(), 1)
     monkeypatch.setattr("dat_bench.commands.speed.speed_rows", lambda **_: [row])
-    monkeypatch.setattr("dat_bench.report.write._figures", lambda *_: [])
+    monkeypatch.setattr("dat_bench.report.write._figures", lambda *_: {})
     return cli
 
 

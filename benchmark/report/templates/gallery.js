@@ -1,7 +1,4 @@
-"use strict";
 // A sample is known by its place in the arrays of `data`. Its content only ever becomes text nodes.
-const data = JSON.parse(document.getElementById("data").textContent);
-const $ = (id) => document.getElementById(id);
 const PAGE = 20;
 const KINDS = {
   flagged: "Flagged: change this",
@@ -18,13 +15,7 @@ const stored = () => ({ decisions: {}, verdicts: {}, ...JSON.parse(localStorage.
 let state = { decisions: {}, verdicts: {} };
 let shown = [];
 let at = 0;
-const history = [];
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const earlierAnswers = [];
 
 const isChecking = () => $("kind").value === "sample";
 const answers = () => (isChecking() ? state.verdicts : state.decisions);
@@ -133,22 +124,22 @@ function record(part, row, answer) {
 function decide(answer) {
   if (shown[at] === undefined) return;
   const [part, row] = [isChecking() ? "verdicts" : "decisions", data.rows[shown[at]]];
-  history.push([part, row, state[part][row], shown[at]]);
+  earlierAnswers.push([part, row, state[part][row], shown[at]]);
   record(part, row, answer);
   go(at + 1);
 }
 
 function undo() {
-  const [part, row, earlier, sample] = history.pop() ?? [];
+  const [part, row, earlier, sample] = earlierAnswers.pop() ?? [];
   if (part === undefined) return;
   record(part, row, earlier);
   go(shown.includes(sample) ? shown.indexOf(sample) : at);
 }
 
-function download(name, rows, advice) {
+function saveTable(name, rows, advice) {
   const quoted = (cell) => `"${String(cell).replaceAll('"', '""')}"`;
   const text = rows.map((row) => `${row.map(quoted).join(",")}\n`).join("");
-  element("a", { download: name, href: URL.createObjectURL(new Blob([text], { type: "text/csv" })) }).click();
+  download(name, URL.createObjectURL(new Blob([text], { type: "text/csv" })));
   $("status").textContent = `Saved ${name} to your downloads. ${advice}`;
 }
 
@@ -156,7 +147,7 @@ function save() {
   const named = (sample) => [data.ids[sample], data.cells[data.labels[sample]]];
   if (isChecking()) {
     const rows = data.lists.sample.map((each) => [...named(each), state.verdicts[data.rows[each]] ?? "", data.fingerprints[each]]);
-    return download("checked.csv", [["id", "label", "verdict", "fingerprint"], ...rows], "Audit again with --checked checked.csv.");
+    return saveTable("checked.csv", [["id", "label", "verdict", "fingerprint"], ...rows], "Audit again with --checked checked.csv.");
   }
   const rows = data.rows.flatMap((row, sample) => {
     const usual = $("undecided").checked && flagged.has(sample) ? data.suggested[sample] : undefined;
@@ -166,7 +157,7 @@ function save() {
     return [[...named(sample), data.cells[label], label !== data.labels[sample], answer === "drop", data.fingerprints[sample]]];
   });
   const header = ["id", "label", "suggested_label", "flagged", "drop", "fingerprint"];
-  download("corrections.csv", [header, ...rows], "Give it to dat-bench apply, or to train as --corrections.");
+  saveTable("corrections.csv", [header, ...rows], "Give it to dat-bench apply, or to train as --corrections.");
 }
 
 const moves = { j: 1, arrowdown: 1, arrowright: 1, k: -1, arrowup: -1, arrowleft: -1, pagedown: PAGE, pageup: -PAGE };

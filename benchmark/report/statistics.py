@@ -11,7 +11,6 @@ from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
 
 LEVEL = 0.05
-_SPARE = 4
 Floats = NDArray[np.float64]
 
 
@@ -75,10 +74,11 @@ def beaten(found: Differences) -> NDArray[np.bool_]:
     if not tested.any():
         return tested
     methods, free, variances = int(tested.any(0).sum()), found.n[tested] - 1, found.sd[tested] ** 2
-    pooled = (methods - 2) * free.mean()
+    # Less than Hsu's, since a few methods cannot show that their variances are alike.
+    pooled = max(0, methods - 3) * free.mean() / 2
     borrowed, usual = _variance_prior(variances, free, pooled)
     error = np.sqrt((borrowed * usual + free * variances) / (borrowed + free) / (free + 1))
-    if borrowed == pooled:
+    if borrowed == pooled > 0:
         critical = np.array([dunnett_quantile(methods - 1, int(e)) for e in borrowed + free])
     else:  # Dunnett's limit holds only for equal variances, and Bonferroni's for any.
         critical = special.stdtrit(borrowed + free, 1 - LEVEL / (methods - 1))
@@ -90,10 +90,7 @@ def beaten(found: Differences) -> NDArray[np.bool_]:
 def _variance_prior(variances: Floats, free: Any, most: float) -> tuple[float, float]:
     """The degrees of freedom and the scale of the distribution that the variances seem to have."""
     logs = np.log(variances) - special.digamma(free / 2) + np.log(free / 2)
-    # The pairs share their methods, so their spread is too small by about this factor.
-    excess = (1 + _SPARE / max(most / free.mean(), 1)) * logs.var() - special.polygamma(
-        1, free / 2
-    ).mean()
+    excess = logs.var() - special.polygamma(1, free / 2).mean()
     if excess <= special.polygamma(1, max(most, 1e-9) / 2):
         return most, float(np.average(variances, weights=free))
     half = optimize.brentq(lambda each: special.polygamma(1, each) - excess, 1e-3, most / 2)

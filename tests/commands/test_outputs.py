@@ -100,7 +100,7 @@ def test_a_report_takes_away_its_earlier_figures_and_no_others(cli):
     earlier[0].write_text("painted over")
     shutil.copy(earlier[1], "reports/mine.png")
     files = dat_bench.write_report("second").files
-    assert {*Path("reports").glob("[!.]*")} == {*files, earlier[0], Path("reports/mine.png")}
+    assert {*Path("reports").rglob("[!.]*.*")} == {*files, earlier[0], Path("reports/mine.png")}
 
 
 def test_the_list_of_checksums_stays_short(tmp_path, monkeypatch):

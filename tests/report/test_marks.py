@@ -71,9 +71,9 @@ def test_a_run_stores_its_marks(cli):
     [record] = ResultsFolder("results")
     assert (record.ensemble, record.paper_uses) == (True, ["sgd", "augmentation"])
     cli("report")
-    for file in ("index.html", "tables.md", "tables.csv"):
+    for file in ("tables.md", "tables.csv"):
         text = Path("reports", file).read_text(encoding="utf-8")
-        assert "dividemix¶" in text
+        assert "DivideMix¶" in text
         assert "augmentation" in text
 
 

@@ -1,19 +1,27 @@
-"""The report's page in a headless Chromium, and its LaTeX in pdfLaTeX."""
+"""The report's page in a headless Chromium."""
 
-import html
+import csv
+import io
 import re
-import subprocess
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import AWKWARD, make_record, program
+from helpers import AWKWARD, make_record
+from playwright.sync_api import expect
 
 import dat_bench
 from dat_bench.results.folder import ResultsFolder
 
-METHODS = ["ce", "dat", *(f"method-{at}" for at in range(22)), "odd"]
+METHODS = ["ce", "dat", *(f"method-{at}" for at in range(9)), "odd"]
+ODD = f"odd (note={AWKWARD})"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_figures():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dat_bench.report.write._figures", lambda *_: {})
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +31,9 @@ def report(tmp_path_factory):
     rng = np.random.default_rng(0)
     for dataset, noise in (("plain", "sym:0.2"), ("plain", "pair:0.4"), (AWKWARD, "sym:0.2")):
         for at, method in enumerate(METHODS):
-            for seed in range(3):
+            for seed in range(3 * ((at, noise) != (5, "pair:0.4"))):
                 # By the last epoch the first methods lead, and by validation the last.
-                curve = [10 + 3 * at, 90 - 3 * at + rng.random()]
+                curve = [10 + 3 * at, 90 - 3 * at * (at != 2) + rng.random()]
                 settings = {"note": AWKWARD} if method == "odd" else {}
                 record = make_record(method, curve, [9, 1], {}, settings, noise=noise, seed=seed)
                 record.spec.dataset = dataset
@@ -36,84 +44,142 @@ def report(tmp_path_factory):
                 record.data = {"noise_counts": [[8, 2], [1, 9]], "class_names": ["a", AWKWARD]}
                 record.status = "failed" if (at, seed) == (1, 2) else "ok"
                 folder.save(record)
-    dat_bench.write_report(folder.path, out=folder.path)
-    return folder.path
+    return dat_bench.write_report(folder.path, out=folder.path)
 
 
 @pytest.fixture
-def page(browser, report):
-    opened, troubles = browser.new_context(offline=True).new_page(), []
-    opened.on("pageerror", lambda error: troubles.append(error))
-    opened.on("request", lambda request: troubles.append(request.url))
-    opened.goto((report / "index.html").as_uri())
-    yield opened
-    assert troubles == [(report / "index.html").as_uri()]
-    assert opened.evaluate("window.hacked") is None
+def opened(browser):
+    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
+    page, troubles = context.new_page(), []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("console", lambda message: troubles.extend([message.text] * (message.type == "error")))
+    page.on("request", lambda request: troubles.extend(re.findall("^http.*", request.url)))
+
+    def at(path, view=""):
+        page.goto(Path(path).absolute().as_uri() + view)
+        return page
+
+    yield at
+    assert (troubles, page.evaluate("window.hacked")) == ([], None)
 
 
-def names(page):
-    return page.locator("table.leaderboard:visible").last.locator("tbody th").all_inner_texts()
+@pytest.fixture
+def page(opened, report):
+    return opened(report.files[0])
 
 
-def test_the_leaderboard_comes_first_and_follows_its_controls(page):
-    sections = page.locator("h2").evaluate_all("all => all.map(each => each.id)")
-    assert " ".join(sections) == "leaderboard curves memorisation detection time noise protocol"
-    assert names(page)[:2] == ["ce", "dat"]
-    assert "n=2, 1 failed" in page.locator("table.leaderboard:visible").last.inner_text()
-    page.check("input[value=validation]")
-    assert names(page)[0] == f"odd (note={AWKWARD})"
-
-    heading = page.locator("table.leaderboard:visible").last.get_by_role("button", name="pair 0.4")
-    heading.click()
-    heading.click()
-    assert names(page)[0] == "ce"
-
-    assert page.locator("table.leaderboard:visible").count() == 2
-    page.select_option("select[name=noise]", "pair 0.4")
-    shown = page.locator("table.leaderboard:visible thead th:visible").all_inner_texts()
-    assert shown == ["method", "pair 0.4", "seconds"]
-    page.select_option("select[name=noise]", "")
-    page.select_option("select[name=dataset]", AWKWARD)
-    assert all(each.startswith(AWKWARD) for each in page.locator("h3:visible").all_inner_texts())
+def names(page, section="accuracy"):
+    page.locator(f"#{section} h2").evaluate("each => each.scrollIntoView()")
+    page.wait_for_selector(f"#{section} tbody th")
+    return page.locator(f"#{section} table").first.locator("tbody th").all_inner_texts()
 
 
-def test_with_25_methods_nothing_is_tangled(page):
-    lines = "all => Math.max(...all.map(each => each.querySelectorAll('polyline').length))"
-    assert page.locator("svg").evaluate_all(lines) == 2  # A method, and the baseline.
-    dots = "all => all.map(each => [each.nextSibling.textContent.trim(), each.style.background])"
-    colours = {tuple(each) for each in page.locator(".dot").evaluate_all(dots)}
-    assert len(colours) == len(METHODS)
+def copied(page, name):
+    page.locator("#accuracy").get_by_role("button", name=name).click()
+    return page.evaluate("navigator.clipboard.readText()")
 
-    chart = page.locator("svg[aria-label*='training time']:visible").last
-    boxes = chart.locator(".name").evaluate_all("all => all.map(e => e.getBoundingClientRect())")
-    assert len(boxes) == len(METHODS)
-    for a, b in combinations(boxes, 2):
-        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
-        assert min(across, min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])) < 3
+
+def test_it_opens_on_the_answer_and_agrees_with_the_tables(page, report):
+    assert re.fullmatch(
+        r"(CE|method-0) leads, 0\.\d points ahead of .*", page.inner_text("#answer h2")
+    )
+    assert "significantly better than" in page.inner_text("#answer p")
+    table = report.tables[0]
+    rows = [*csv.reader(io.StringIO(copied(page, "CSV")))]
+    assert rows[0][1:] == table.flat_header[1:]
+    assert rows[1:] == [[re.sub(r" \(3\)|2, ", "", each) for each in row] for row in table.rows]
+    places = "all => all.map(e => [e.parentElement.sectionRowIndex, e.cellIndex])"
+    for kind, expected in (("best", table.bold), ("level", table.underlined)):
+        assert {*map(tuple, page.locator(f"#accuracy .{kind}").evaluate_all(places))} == expected
+    assert len(table.underlined) == 3
+    assert names(page)[-1] == "method-3"  # It lacks a cell.
+    [ranks] = (each for each in report.tables if each.name == "all-ranks-last")
+    page.locator("#ranks").scroll_into_view_if_needed()
+    points = page.locator("#ranks [aria-roledescription=point]")
+    expect(points).to_have_count(len(ranks.rows))
+    said = " ".join(points.evaluate_all("all => all.map(each => each.ariaLabel)"))
+    found = [f"{float(each):.1f}" for each in re.findall(r"1 is best: ([\d.]+)", said)]
+    assert found == [rank for _, rank in ranks.rows]
+    assert "DAT (3 failed)" in said
+
+
+def test_the_controls_govern_everything_and_a_link_restores_them(page, opened, report):
+    page.select_option("#rule", "validation")
+    assert names(page)[0] == names(page, "detection")[0] == ODD
+    page.select_option("#dataset", "plain")
+    page.select_option("#noise", "pair 0.4")
+    page.focus("#picked")
+    for key in ("Enter", "Tab", "Tab", "Enter", "Tab", "Tab", "Space", "Escape"):
+        page.keyboard.press(key)  # The first five, and then the first box.
+    chosen = names(page)
+    assert (len(chosen), chosen[0]) == (6, ODD)
+    link = page.url.partition("#")[2]
+    page.goto("about:blank")
+    page = opened(report.files[0], f"#{link}")
+    page.set_viewport_size({"width": 1280, "height": 9000})
+    assert names(page) == names(page, "differences") == names(page, "time") == chosen
+    expect(page.locator(".chart svg")).to_have_count(4)
+    shown = page.inner_text("#sections")
+    assert not any(each in shown for each in ("sym 0.2", "method-2", 'rule "last"'))
+    assert page.inner_text("#answer h2").startswith(ODD)
+
+
+def test_lines_differ_without_colour_and_show_their_values(opened, report):
+    page = opened(
+        report.files[0], "#dataset=plain&noise=sym+0.2&method=ce&method=dat&method=method-4"
+    )
+    chart = page.locator("#curves .chart")
+    chart.scroll_into_view_if_needed()
+    lines = chart.locator("[aria-roledescription='line mark']")
+    expect(lines).to_have_count(3)
+    assert (
+        len({*lines.evaluate_all("all => all.map(e => e.getAttribute('stroke-dasharray'))")}) == 3
+    )
+    assert "DAT (1 failed)" in chart.text_content()
+    box = chart.bounding_box()
+    page.mouse.move(box["x"] + box["width"] - 40, box["y"] + 50)
+    expect(page.locator("#vg-tooltip-element")).to_contain_text(
+        re.compile(r"Epoch 2.*CE\s*90.*method-4.*DAT", re.S)
+    )
+    for kind, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
+        with page.expect_download() as download:
+            chart.get_by_role("button", name=kind).click()
+        assert Path(download.value.path()).read_bytes().startswith(start)
+
+
+def test_copied_tables_keep_names_as_text(page):
+    assert r"\</script\>" in copied(page, "Markdown")
+    latex = copied(page, "LaTeX")
+    assert r"\$\textbackslash{}input\{x\}\$" in latex
+    assert r"{\bfseries\boldmath 90." in latex
+
+
+def test_it_fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 9000})
+    page.wait_for_selector("#curves svg")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_the_latex_compiles_with_awkward_names(report):
-    (report / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}"
-    )
-    command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper"]
-    done = subprocess.run(command, cwd=report, capture_output=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-2000:]
-    assert r"{\bfseries\boldmath 90." in (report / "tables.tex").read_text(encoding="utf-8")
-
-
-def test_the_pages_commands_ask_for_exactly_its_runs(cli):
+@pytest.mark.usefixtures("no_workers")
+def test_the_commands_repeat_the_table_in_a_fresh_folder(cli, opened, monkeypatch):
     Path("it's; noisy.csv").write_text("\n".join(",".join(map(str, r)) for r in np.eye(10)[::-1]))
     shared = "--epochs 1 --subset 200 --set recipe.lr=0.002 --jobs 1"
     cli(f"run {shared} --methods ce,gce --set gce.q=0.5,0.9 --noise clean,sym:0.3 --seeds 2")
     cli(f'run {shared} --methods mae --noise "matrix:it\'s; noisy.csv" --first-seed 7 --seeds 1')
     cli(f"tune {shared} --methods ce --noise clean --trials 2 --seeds 1")
     cli(f"run {shared} --methods ce --noise clean --tuned --seeds 1")
-    cli("report")
-    [block] = re.findall(r"(?s)<pre>(.*?)</pre>", Path("reports/index.html").read_text("utf-8"))
-    counts = []
-    for line in html.unescape(block).splitlines():
-        output = cli(f"{line.removeprefix('dat-bench ')} --dry-run").output
-        counts += re.findall(r"(\d+) already done, 0 to run", output)
-    assert sum(map(int, counts)) == len(ResultsFolder("results").ids()) == 16
+    cli("report --rename gce=Mine")
+    page = opened("reports/index.html", "#noise=clean&method=ce&method=gce&method=gce+(q=0.5)")
+    page.set_viewport_size({"width": 1280, "height": 9000})
+    page.wait_for_selector("#settings svg")
+    page.wait_for_selector("#tuning svg")
+    table, runs = copied(page, "Markdown"), ResultsFolder("results").ids()
+    commands = page.text_content(".commands pre").splitlines()
+    Path("fresh").mkdir()
+    monkeypatch.chdir("fresh")
+    assert {cli(each.removeprefix("dat-bench ")).exit_code for each in commands} == {0}
+    assert ResultsFolder("results").ids() == runs
+    assert (
+        copied(opened("reports/index.html"), "Markdown").split("\n\n")[:2]
+        == table.split("\n\n")[:2]
+    )

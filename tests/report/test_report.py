@@ -105,7 +105,8 @@ def test_the_oracle_appears_only_on_request(cli):
     store(make_record(test_acc=[70, 99, 60], val_acc=[5, 4, 3]))
     output = cli("report").output
     assert "60.0" in output.split('rule "last"')[1].split("rule")[0]
-    assert "70.0" in output.split('rule "validation"')[1]
+    assert "70.0" in cli("report --rule validation").output.split('rule "validation"')[1]
+    cli("report")
     for text in (output, *(each.read_text() for each in Path("reports").glob("tables.*"))):
         assert "oracle" not in text
         assert "99.0" not in text
@@ -117,7 +118,11 @@ def test_the_oracle_appears_only_on_request(cli):
 def test_a_report_of_failures_alone_has_tables_and_no_figures(cli):
     store(make_record(fields={"status": "failed", "curves": {}, "environment": {}}))
     assert "1 failed" in cli("report").output
-    assert {each.stem for each in Path("reports").glob("[!.]*")} == {"tables", "index"}
+    assert {each.stem for each in Path("reports").glob("[!.]*")} == {
+        "tables",
+        "index",
+        "references",
+    }
 
 
 def test_no_results_is_one_clear_line(cli):
@@ -171,5 +176,5 @@ def test_a_logged_curve_may_have_gaps(tmp_path):
     [curves] = logged_curves(comparison, {each.run_id: each for each in records}).values()
     assert curves["sym 0.3"]["ce"].mean.tolist()[1:] == [1, 3]
     write_report(tmp_path, out=tmp_path)
-    page = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert ("<h4>late</h4>" in page, ",nan" in page) == (True, False)
+    assert '"means":{"0":[null,1.0,3.0]}' in (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert len([*tmp_path.glob("*-logged-late.*")]) == 2

@@ -70,17 +70,23 @@ function lineSpec(lines, x, yTitle) {
     points.map(([x, y], at) => ({ name, x, y, width: isBold ? 3 : 1.5, dashes: data.dashes[slot % SHAPES.length].map((n) => 1.5 * n), shown: (points.length - 1 - at) % Math.ceil(points.length / 6) === 0 })),
   );
   const color = by(data.colours);
-  const tooltip = [{ field: "name", title: " " }, { field: "x", title: x.title }, { field: "y", title: yTitle, format: ".4~g" }];
+  // Under the pointer is an invisible band for each x, which lists every line's value there.
+  const bands = [...new Set(values.map((each) => each.x))].map((at) => {
+    const here = values.filter((each) => each.x === at && each.y !== null).map(({ name, y }) => [`${name} `, Number(y.toPrecision(4))]);
+    return { x: at, tip: { title: `${x.title} ${at}`, ...Object.fromEntries(here) } };
+  });
+  const y = { field: "y", type: "quantitative", title: yTitle, scale: { zero: false } };
   return {
     data: { values: values.filter((each) => each.y !== null) },
-    encoding: { x: { field: "x", type: "quantitative", ...x }, y: { field: "y", type: "quantitative", title: yTitle, scale: { zero: false } } },
+    encoding: { x: { field: "x", type: "quantitative", ...x } },
     layer: [
-      { mark: "line", encoding: { color, strokeDash: { field: "dashes", type: "nominal", scale: null }, strokeWidth: { field: "width", type: "quantitative", scale: null } } },
-      { transform: [{ filter: "datum.shown" }], mark: { type: "point", filled: true, opacity: 1, size: 45 }, encoding: { color, shape: by(SHAPES) } },
+      { mark: "line", encoding: { y, color, strokeDash: { field: "dashes", type: "nominal", scale: null }, strokeWidth: { field: "width", type: "quantitative", scale: null } } },
+      { transform: [{ filter: "datum.shown" }], mark: { type: "point", filled: true, opacity: 1, size: 45 }, encoding: { y, color, shape: by(SHAPES) } },
       {
-        params: [{ name: "near", select: { type: "point", on: "pointermove", nearest: true, clear: "pointerout" } }],
-        mark: { type: "point", size: 120, color: "black" },
-        encoding: { opacity: { condition: { param: "near", empty: false, value: 1 }, value: 0 }, tooltip },
+        data: { values: bands },
+        params: [{ name: "near", select: { type: "point", on: "pointerover", clear: "pointerout" } }],
+        mark: { type: "rule", clip: true, aria: false, strokeWidth: { expr: `width / ${Math.max(1, bands.length - 1)}` } },
+        encoding: { opacity: { condition: { param: "near", empty: false, value: 0.08 }, value: 0 }, tooltip: { field: "tip" } },
       },
     ],
   };

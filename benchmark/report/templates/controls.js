@@ -35,10 +35,20 @@ for (const id of ["dataset", "noise", "rule"]) $(id).onchange = () => change({ [
 $("every").onclick = () => change({ picked: everyMethod });
 $("top").onclick = () => change({ picked: view.best.slice(0, 5) });
 $("none").onclick = () => change({ picked: [] });
-$("picker").onkeydown = (event) => event.key === "Escape" && (($("picker").open = false), $("picked").focus());
-document.addEventListener("click", (event) => ($("picker").open &&= event.composedPath().includes($("picker"))));
+$("picker").addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  $("picker").open = false;
+  $("picked").focus();
+});
+document.addEventListener("click", (event) => {
+  if (!event.composedPath().includes($("picker"))) $("picker").open = false;
+});
 window.addEventListener("popstate", show);
 window.addEventListener("beforeprint", () => [...waiting.keys()].forEach(fill));
 let width = innerWidth;
-window.addEventListener("resize", () => width !== innerWidth && ((width = innerWidth), show()));
+window.addEventListener("resize", () => {
+  if (width === innerWidth) return; // A phone's address bar changes only the height.
+  width = innerWidth;
+  show();
+});
 show();

@@ -76,7 +76,8 @@ def panels(
     keys = LINE * len(notes) + 0.04, LINE * math.ceil(len(names) / across) + 0.06
     foot, step = sum(keys) + LINE * bool(x), height + _ABOVE + _BELOW
     total, width = foot + rows * step, (WIDTH - left - 0.12 - _BETWEEN * (columns - 1)) / columns
-    figure, axes = Figure(figsize=(WIDTH, total)), []
+    figure = Figure(figsize=(WIDTH, total))
+    axes: list[Axes] = []
     for at in range(count):
         corner = (
             left + at % columns * (width + _BETWEEN),

@@ -44,7 +44,7 @@ def compared_cells(comparison: Comparison, column: str, baseline: str) -> pd.Dat
         found = statistics.differences(table.to_numpy(float), np.nan_to_num(step))
         for label, by, n in zip(labels, statistics.beaten(found), found.n, strict=True):
             rows[label, condition] |= {"beaten_by": (*labels[by],), "tested": (n > 1).sum() > 1}
-        for at in np.flatnonzero(labels == baseline):
+        for at in np.flatnonzero(labels == baseline).tolist():
             tests = (
                 found.mean[:, at],
                 found.margin[:, at],

@@ -1,5 +1,7 @@
 """The order of the methods, from the cells that they share. templates/ordering.js does the same."""
 
+from typing import Any
+
 import pandas as pd
 
 
@@ -8,7 +10,7 @@ def shared_part(standings: pd.DataFrame) -> pd.DataFrame:
 
     So one extra cell, or one method that was hardly run, leaves the rest as it was.
     """
-    present = standings.notna().to_numpy()
+    present: Any = standings.notna().to_numpy()
     choices = [present.all(1), *present.T, (2 * present.sum(1) > present.shape[1])]
     parts = [(cells, present[cells].all(0)) for cells in choices if cells.any()]
     if not parts:

@@ -56,7 +56,8 @@ def page(
 ) -> str:
     """On the page, a method is known by its place in `labels`."""
     boards = [each.board for each in sections]
-    present = {label for each in (*boards, *tuning) for label in each.comparison.labels}
+    comparisons = [each.comparison for each in boards] + [each.comparison for each in tuning]
+    present = {label for each in comparisons for label in each.labels}
     places = {label: at for at, label in enumerate(e for e in selection.labels if e in present)}
     curves = [c for e in sections for c in (e.accuracy, e.memorised, *e.logged.values())]
     lines = sum(len(found) for each in curves for found in each.values())
@@ -92,7 +93,7 @@ def page(
     }
     characters = {*json.dumps(data, ensure_ascii=False), *"±–▸\\"}
     data["latex"] = {e: latex_character(e) for e in sorted(characters) if latex_character(e) != e}
-    datasets = dict.fromkeys(each.comparison.runs["dataset"].iloc[0] for each in (*boards, *tuning))
+    datasets = dict.fromkeys(each.runs["dataset"].iloc[0] for each in comparisons)
     return render("report.html", data=data, datasets=datasets, vega=_vega())
 
 

@@ -17,7 +17,7 @@ class Paper:
 
 
 # Each method's name in print, and its entry.
-_BY_FAMILY = {
+_BY_FAMILY: dict[str, dict[str, tuple[str, ...]]] = {
     "Baselines": {
         "ce": ("CE",),
         "label-smoothing": ("Label smoothing", "szegedy2016rethinking"),

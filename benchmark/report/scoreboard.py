@@ -171,5 +171,5 @@ class Scoreboard:
             rows = rows.reset_index().drop(columns="condition").rename(columns={"p": "p_holm"})
             rows["name"] = [*map(self.comparison.name, rows["label"])]
             rows["best"] = cells["best"].to_numpy() if measure.compared else None
-            plain = rows.astype(object).to_numpy(na_value=None).tolist()
+            plain = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
             yield from (dict(zip(rows.columns, each, strict=True)) for each in plain)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import nn
 
@@ -20,14 +20,13 @@ from .methods.registry import check_name
 from .networks.backbones import BACKBONES, Backbone, Shape
 from .utils.errors import UsageError
 
-F = TypeVar("F", bound=Callable[..., Any])
 ENTRY_POINT_GROUP = "dat_bench.plugins"
 
 # The function behind each name that a plugin added, by kind and name.
 ADDED: dict[tuple[str, str], Callable[..., Any]] = {}
 
 
-def _adder(
+def _adder[F: Callable[..., Any]](
     kind: str, name: str, table: dict[str, Any], entry: Callable[[Any, str], Any]
 ) -> Callable[[F], F]:
     check_name(kind, name)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Literal, Protocol
 
 from torch import Tensor, nn
 
@@ -11,7 +11,6 @@ from .settings import declared_settings, settings_model
 Privilege = Literal["noise_rate", "transition", "trusted", "votes"]
 Ingredient = Literal["adam", "sgd", "augmentation", "strong augmentation"]
 Predictor = Callable[[Tensor], Tensor]
-M = TypeVar("M", bound=nn.Module)
 
 
 class Network(nn.Module):
@@ -104,7 +103,7 @@ class Task(Protocol):
     def head(self) -> nn.Module:
         """A new head of the recipe's shape."""
 
-    def module(self, build: Callable[[], M]) -> M:
+    def module[M: nn.Module](self, build: Callable[[], M]) -> M:
         """A module of the method's own, from `build()`: seeded, on the device, and in float32."""
 
     def configure(self, module: nn.Module, **fields: Any) -> None:
@@ -150,7 +149,7 @@ class Task(Protocol):
         """
 
     def rehearse(
-        self, method: "Method", among: Tensor, judge: Callable[[], float] | None = None
+        self, method: Method, among: Tensor, judge: Callable[[], float] | None = None
     ) -> None:
         """Train another method from scratch on part of the samples.
 

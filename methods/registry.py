@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 from .contract import Method
-
-M = TypeVar("M", bound=type[Method])
 
 METHODS: dict[str, type[Method]] = {}
 
@@ -17,7 +14,7 @@ def check_name(kind: str, name: str, reserved: tuple[str, ...] = ()) -> None:
         raise ValueError(f"{name!r} cannot name a {kind}: use a-z, digits and hyphens")
 
 
-def register(name: str) -> Callable[[M], M]:
+def register[M: type[Method]](name: str) -> Callable[[M], M]:
     """Class decorator that makes a method available as `name`."""
     check_name("method", name, reserved=("all", "auto", "recipe"))
 

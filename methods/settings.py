@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class Setting:
     search: tuple[float, float] | None
 
 
-def setting(
+def setting[T](
     default: T,
     help: str = "",
     *,

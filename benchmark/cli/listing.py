@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _SIZED = "; epochs, batches and optimiser follow the size of the data"
 
 
-def describe_recipe(recipe: "Recipe") -> str:
+def describe_recipe(recipe: Recipe) -> str:
     probe = f"{recipe.probe} on frozen " * recipe.frozen
     parts = [
         f"{probe}{recipe.extractor} with a {recipe.head} head",
@@ -30,7 +30,7 @@ def describe_recipe(recipe: "Recipe") -> str:
     return ", ".join(parts)
 
 
-def describe_scoring(dataset: "Dataset") -> str:
+def describe_scoring(dataset: Dataset) -> str:
     scored = "held-out noisy labels" if dataset.noisy_test else "clean test labels"
     return (
         f"{dataset.name}: {len(dataset.train_labels):,} samples to learn from, "

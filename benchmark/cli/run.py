@@ -49,7 +49,7 @@ def tune_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     from ..commands.tune import write_choices
     from ..config.experiment import read_experiment
 
-    def choices(plan: "Plan", _: object) -> "list[Table]":
+    def choices(plan: Plan, _: object) -> list[Table]:
         return [each.table(peek=False) for each in write_choices(plan)]
 
     experiment = replace(read_experiment(**given(flags)), tuning=True)
@@ -75,7 +75,7 @@ def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) ->
     )
 
 
-def _accuracy_tables(_: object, runs: "pd.DataFrame") -> "list[Table]":
+def _accuracy_tables(_: object, runs: pd.DataFrame) -> list[Table]:
     from ..report.comparisons import comparisons_of
     from ..report.measures import BALANCED, LAST, VALIDATION
     from ..report.scoreboard import Scoreboard
@@ -86,7 +86,7 @@ def _accuracy_tables(_: object, runs: "pd.DataFrame") -> "list[Table]":
 
 
 def _plan_and_run(
-    experiment: "Experiment", dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
+    experiment: Experiment, dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
 ) -> None:
     from ..commands.run import plan_experiment
 
@@ -98,7 +98,7 @@ def _plan_and_run(
         _run(plan, tabulate, experiment.tuning)
 
 
-def _describe_plan(plan: "Plan", hint: str) -> None:
+def _describe_plan(plan: Plan, hint: str) -> None:
     from .listing import describe_recipe, describe_scoring
 
     specs = [job.spec for job in plan.jobs]
@@ -125,7 +125,7 @@ def _describe_plan(plan: "Plan", hint: str) -> None:
     click.echo(f"{counts}.")
 
 
-def _dry_run(plan: "Plan", estimate: bool) -> None:
+def _dry_run(plan: Plan, estimate: bool) -> None:
     from ..execution.estimate import estimate_seconds
     from ..utils.naming import as_duration
 
@@ -137,7 +137,7 @@ def _dry_run(plan: "Plan", estimate: bool) -> None:
         click.echo("Nothing was run. Add --estimate to time a few steps and estimate the whole.")
 
 
-def _run(plan: "Plan", tabulate: Tabulate, tuning: bool) -> None:
+def _run(plan: Plan, tabulate: Tabulate, tuning: bool) -> None:
     from ..execution.sweep import execute
     from ..report.terminal import print_tables
     from ..results.frames import runs_frame

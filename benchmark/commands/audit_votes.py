@@ -24,7 +24,7 @@ class CrowdAudit:
     remarks: list[str]
 
     @classmethod
-    def of(cls, crowd: Annotated, found: Consensus, truth: Integers | None) -> "CrowdAudit":
+    def of(cls, crowd: Annotated, found: Consensus, truth: Integers | None) -> CrowdAudit:
         classes, votes = crowd.classes.names, crowd.votes
         table = consensus_table(votes, found, classes, len(crowd.annotators))
         table.insert(0, "id", crowd.ids)

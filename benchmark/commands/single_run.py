@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ..config.data_options import DataOptions
 from ..config.experiment import read_experiment
@@ -16,7 +16,6 @@ from ..planning.plan import Plan, make_plan
 from ..planning.prepared_data import PreparedData
 from ..utils.errors import UsageError, match_name
 
-T = TypeVar("T")
 _TRAINING = ("noise", "recipe", "backbone", "frozen", "image_size", "epochs", "val_fraction")
 _MACHINE = ("precision", "jobs", "timeout", "debug", "devices", "data_dir", "plugins")
 _OPTIONS = (*DataOptions.model_fields, *_TRAINING, "trusted", "set", *_MACHINE)
@@ -46,7 +45,9 @@ class SingleRun:
         names = dataset.class_names or [str(each) for each in range(dataset.num_classes)]
         return list(names)[: self.job.noise.known_classes]
 
-    def each_result(self, work: Work[T], jobs: list[Job], quiet: bool) -> Iterator[tuple[Job, T]]:
+    def each_result[T](
+        self, work: Work[T], jobs: list[Job], quiet: bool
+    ) -> Iterator[tuple[Job, T]]:
         """Do `work` on each of these variants of its job, in worker processes."""
         if jobs:
             with LocalPool.for_plan(self.plan, jobs) as pool, Display(jobs, quiet) as display:

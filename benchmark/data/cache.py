@@ -36,7 +36,7 @@ class Inputs:
     digest: str
     rows: Integers | None = None
     # For text data, one for each row. The array then holds the table's other columns, if any.
-    texts: "pd.Series[str] | None" = None
+    texts: pd.Series[str] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return mapped_by_name(vars(self))
@@ -74,15 +74,15 @@ class Inputs:
         return cached(slot, f"{state}-hashes", (len(array),), np.uint64, hashes).array
 
 
-def _slot_and_state(array: "np.memmap[Any, Any]") -> list[str]:
+def _slot_and_state(array: np.memmap[Any, Any]) -> list[str]:
     return Path(str(array.filename)).stem.split("-")[:2]
 
 
-def texts_digest(texts: "pd.Series[str]") -> str:
+def texts_digest(texts: pd.Series[str]) -> str:
     return array_digest(text_hashes(texts))
 
 
-def text_hashes(texts: "pd.Series[str]") -> NDArray[np.uint64]:
+def text_hashes(texts: pd.Series[str]) -> NDArray[np.uint64]:
     return pd.util.hash_array(texts.to_numpy(object), categorize=False)
 
 
@@ -145,7 +145,7 @@ def _whole(folder: Path, slot: str, state: str, shape: tuple[int, ...]) -> Input
     for path in folder.glob(f"{slot}-{state}-{'?' * 12}.npy"):
         try:
             array = np.load(path, mmap_mode="r")
-        except (ValueError, EOFError, OSError):  # Cut short.
+        except ValueError, EOFError, OSError:  # Cut short.
             continue
         if array.shape == shape:
             return Inputs(array, path.stem[-12:])

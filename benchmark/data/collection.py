@@ -21,13 +21,13 @@ class Collection:
     name: str
     # A table of features, the paths or the bytes of image files, or an array of images.
     inputs: pd.DataFrame | list[str] | list[bytes] | NDArray[Any]
-    labels: "pd.Series[str] | None"
-    true_labels: "pd.Series[str] | None"
+    labels: pd.Series[str] | None
+    true_labels: pd.Series[str] | None
     # Names a sample in a message: its file, or its row.
     where: Callable[[int], str]
     # The paths as they were given. Other samples go by their row number.
     paths: list[str] | None = None
-    groups: "pd.Series[str] | None" = None
+    groups: pd.Series[str] | None = None
     # As they were found in this table.
     columns: Columns = field(default_factory=Columns)
     file: Path | None = None
@@ -45,10 +45,10 @@ class Collection:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def leaving_out(self, *things: str) -> "Collection":
+    def leaving_out(self, *things: str) -> Collection:
         return replace(self, left_out=[*self.left_out, *things])
 
-    def only(self, rows: NDArray[Any]) -> "Collection":
+    def only(self, rows: NDArray[Any]) -> Collection:
         def chosen(values: Any) -> Any:
             if isinstance(values, pd.Series):
                 return values.iloc[rows].reset_index(drop=True)
@@ -73,7 +73,7 @@ class Collection:
         return self.inputs
 
     @property
-    def best_labels(self) -> "pd.Series[str] | None":
+    def best_labels(self) -> pd.Series[str] | None:
         return self.labels if self.true_labels is None else self.true_labels
 
     @property
@@ -94,7 +94,7 @@ def check_count(name: str, samples: int, width: int = 1) -> None:
         raise UsageError(f"{name} has over {MOST_VALUES:,} values, which is the limit.")
 
 
-def as_text(values: Any) -> "pd.Series[str]":
+def as_text(values: Any) -> pd.Series[str]:
     """Labels or categories of any type, as CSV would hold them. A gap is empty."""
     series = pd.Series(values, dtype=object if isinstance(values, list) else None)
     codes, distinct = pd.factorize(series)

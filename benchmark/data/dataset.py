@@ -100,7 +100,7 @@ class Dataset:
     def __getstate__(self) -> dict[str, Any]:
         return mapped_by_name(vars(self))
 
-    def checked(self, name: str) -> "Dataset":
+    def checked(self, name: str) -> Dataset:
         """A copy with the array types and layout that training assumes. Raises UsageError."""
         train_inputs, train_labels = _checked(name, self.train_inputs, self.train_labels)
         test_inputs, test_labels = _checked(name, self.test_inputs, self.test_labels)

@@ -6,7 +6,6 @@ import urllib.request
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock
 
@@ -14,13 +13,12 @@ from ..utils.errors import UsageError
 from ..utils.files import atomic_bytes
 from .dataset import Dataset
 
-T = TypeVar("T")
 _SILENCE_SECONDS = 10
 # torchvision reports missing, cut-off and garbled files in all of these ways.
 _UNREADABLE = (RuntimeError, OSError, ValueError, AssertionError, EOFError, HTTPException)
 
 
-def found_or_fetched(name: str, root: Path, read: Callable[[bool], T], by_hand: str) -> T:
+def found_or_fetched[T](name: str, root: Path, read: Callable[[bool], T], by_hand: str) -> T:
     """`read(download)` raises if the files are not whole. `by_hand` says which go where."""
     try:
         return read(False)  # No lock, so that a read-only folder serves.

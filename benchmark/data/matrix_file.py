@@ -36,7 +36,7 @@ def read_matrix(path: Path, classes: int) -> Matrix:
         readings = [_numeric_rows(lines, separator) for separator in ";\t|, "]
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (UnicodeError, csv.Error):
+    except UnicodeError, csv.Error:
         raise UsageError(f"{path} is not CSV text in UTF-8. Save it as that.") from None
     rows = max(
         readings, key=lambda each: sum(cell is not None for row in each.values() for cell in row)

@@ -29,7 +29,7 @@ class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
     dtype: Literal["uint8", "float32"] = "float32"
 
     @classmethod
-    def of_array(cls, array: np.ndarray) -> "Preprocessing":
+    def of_array(cls, array: np.ndarray) -> Preprocessing:
         """The preprocessing that leaves such an array as it is."""
         if array.ndim == 2:
             columns = (f"x{at}" for at in range(array.shape[1]))
@@ -67,7 +67,7 @@ class Preprocessing(BaseModel, frozen=True, populate_by_name=True):
         texts = self.texts_of(samples)
         return Inputs(array, digest([array_digest(array), texts_digest(texts)]), texts=texts)
 
-    def texts_of(self, samples: Collection) -> "pd.Series[str]":
+    def texts_of(self, samples: Collection) -> pd.Series[str]:
         return joined_texts(samples.table, [*spelled_columns(self.texts, samples).values()])
 
     @property

@@ -57,15 +57,13 @@ class Connection:
 
     def submit(
         self, function: Callable[..., Any], *arguments: Any, name: str = "", **options: Any
-    ) -> "Future[Any]":
+    ) -> Future[Any]:
         """The dashboard shows `name`. `options` are those of `Client.submit`."""
         key = f"{name or function.__name__}-{uuid.uuid4().hex}"
         call = pickle.dumps(_Call(function, arguments))
         return self.client.submit(pickle.loads, call, key=key, **options)
 
-    def submit_to(
-        self, worker: str, function: Callable[..., Any], *arguments: Any
-    ) -> "Future[Any]":
+    def submit_to(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Ahead of any runs that wait there."""
         return self.submit(function, *arguments, workers=[worker], priority=1)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 from distributed import Event, Future, KilledWorker, Queue
@@ -31,7 +31,6 @@ from .worker_process import JobProgress
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _REFRESH_SECONDS, _IDLE_SECONDS = 0.5, 2
 # The wait, in seconds, while runs cannot start until a worker is ready.
 _SOON = 0.05
@@ -106,7 +105,7 @@ class DaskPool(Pool):
             self._withdraw(list(self._queued))
             self._stop.set()
 
-    def poll(self, work: Work[T], before_start: BeforeStart) -> Iterator[tuple[Job, T | Crash]]:
+    def poll[T](self, work: Work[T], before_start: BeforeStart) -> Iterator[tuple[Job, T | Crash]]:
         threads = sum(each.cores for each in self._connection.hosts.values())
         room = max(_FEWEST_FUTURES, _FUTURES_A_THREAD * threads) - len(self._futures)
         if self._ready_workers() and not self._stopping:
@@ -201,7 +200,7 @@ class DaskPool(Pool):
         else:
             yield job, outcome
 
-    def _task_ended(self, future: "Future[Any]") -> Iterator[tuple[Job, Any]]:
+    def _task_ended(self, future: Future[Any]) -> Iterator[tuple[Job, Any]]:
         """A task that returned has sent its outcome, though that may still be on its way."""
         key, status = str(future.key), future.status
         if self._futures.pop(key, None) is None:

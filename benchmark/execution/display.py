@@ -44,7 +44,7 @@ class Display:
         )
         self._task = self._bar.add_task("starting", total=self._cost, left="")
 
-    def __enter__(self) -> "Display":
+    def __enter__(self) -> Display:
         self._bar.start()
         return self
 

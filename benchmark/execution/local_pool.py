@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import joblib
 
@@ -17,8 +17,6 @@ from .debugging import ThisProcess
 from .pool import POLL_SECONDS, RETRY, BeforeStart, Pool, Slot
 from .worker import Work
 from .worker_process import JobProgress, WorkerGroup, WorkerProcess
-
-T = TypeVar("T")
 
 
 class LocalPool(Pool):
@@ -46,7 +44,7 @@ class LocalPool(Pool):
     def __exit__(self, *_: object) -> None:
         self._workers.close()
 
-    def poll(self, work: Work[T], before_start: BeforeStart) -> Iterator[tuple[Job, T | Crash]]:
+    def poll[T](self, work: Work[T], before_start: BeforeStart) -> Iterator[tuple[Job, T | Crash]]:
         while self.waiting and not self._stopping:
             if not (process := self._workers.reserve(self.waiting[0].threads)):
                 break

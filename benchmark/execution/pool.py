@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from ..planning.job import Job
 from ..utils.errors import UsageError
@@ -15,7 +15,6 @@ from .worker_process import JobProgress
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 # Called just before a job starts. It returns the job to run, or None to skip it.
 BeforeStart = Callable[[Job], Job | None]
 
@@ -61,7 +60,7 @@ class Pool(ABC):
     def __exit__(self, *_: object) -> None: ...
 
     @abstractmethod
-    def poll(self, work: Work[T], before_start: BeforeStart) -> Iterator[tuple[Job, T | Crash]]:
+    def poll[T](self, work: Work[T], before_start: BeforeStart) -> Iterator[tuple[Job, T | Crash]]:
         """Start jobs, wait a moment, and yield those that have ended and will not be retried."""
 
     @abstractmethod
@@ -78,7 +77,7 @@ class Pool(ABC):
     def progress(self) -> list[tuple[Job, JobProgress]]:
         return [(job, self.progress_in(slot)) for slot, job in self.running.items()]
 
-    def map(
+    def map[T](
         self, work: Work[T], jobs: Iterable[Job], display: Display | None = None
     ) -> Iterator[tuple[Job, T | Crash]]:
         """Start the jobs in order, and yield each as it ends."""
@@ -88,7 +87,7 @@ class Pool(ABC):
             if display:
                 display.update(self.progress())
 
-    def each_result(
+    def each_result[T](
         self, work: Work[T], jobs: list[Job], display: Display | None = None
     ) -> Iterator[tuple[Job, T]]:
         """As they end. A crash of any job ends the command."""
@@ -99,7 +98,7 @@ class Pool(ABC):
                 display.count(job)
             yield job, outcome
 
-    def results(self, work: Work[T], jobs: list[Job], display: Display | None = None) -> list[T]:
+    def results[T](self, work: Work[T], jobs: list[Job], display: Display | None = None) -> list[T]:
         """In the order of `jobs`."""
         found = {job.spec.run_id: each for job, each in self.each_result(work, jobs, display)}
         return [found[job.spec.run_id] for job in jobs]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -37,9 +37,8 @@ from .tensorboard import CurveWriter
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 # What a worker can be asked to do. `run_job` is the usual work.
-Work = Callable[[Job, Dataset, "Worker"], T]
+type Work[T] = Callable[[Job, Dataset, Worker], T]
 
 ENVIRONMENT = {
     # glibc otherwise hands every large tensor back to the kernel, and faults it in again at the
@@ -92,7 +91,7 @@ class Worker:
         # Adam's moments of idle weights decay into denormals, which a CPU handles slowly.
         torch.set_flush_denormal(True)
 
-    def call(self, work: Work[T], job: Job, data_file: Path) -> T:
+    def call[T](self, work: Work[T], job: Job, data_file: Path) -> T:
         if self.device.type == "cuda":
             open_gpu(self.device)
         self.report(1, Field.STARTED)
@@ -123,7 +122,7 @@ class _Reporter(Monitor):
         self.curves = CurveWriter(job.tensorboard)
         self.record: Record | None = None
 
-    def watch_steps(self, losses: Iterator[T]) -> Iterator[T]:
+    def watch_steps[T](self, losses: Iterator[T]) -> Iterator[T]:
         """Counting steps tells a run that has stalled from one with long epochs."""
         progress = memoryview(_progress_array(self._worker.progress_file))
         for loss in losses:
@@ -170,7 +169,7 @@ def _train(
         )
 
 
-def checkpointed(job: Job, train: Callable[[Checkpointer], T]) -> T:
+def checkpointed[T](job: Job, train: Callable[[Checkpointer], T]) -> T:
     """Train from the job's checkpoint, or from the start if that cannot be used."""
 
     def attempt() -> T:

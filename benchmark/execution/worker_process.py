@@ -33,7 +33,7 @@ class JobProgress(NamedTuple):
 class WorkerProcess:
     """It starts with its first job. It has an executor of its own, so its death ends one run."""
 
-    future: "Future[Any]"
+    future: Future[Any]
 
     def __init__(self, worker: Worker, environment: dict[str, str], timeout: float | None) -> None:
         self.worker, self._environment, self._timeout = worker, environment, timeout
@@ -66,7 +66,7 @@ class WorkerProcess:
             arguments = (self.future, self._executor, self._timeout)
             threading.Thread(target=self._limit_time, args=arguments, daemon=True).start()
 
-    def _limit_time(self, future: "Future[Any]", executor: Any, timeout: float) -> None:
+    def _limit_time(self, future: Future[Any], executor: Any, timeout: float) -> None:
         """Frozen features are computed once for all runs, so their time counts against none."""
         submitted = time.time()
         while not wait([future], min(1, timeout / 10)).done:

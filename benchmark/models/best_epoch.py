@@ -36,7 +36,7 @@ class Fitted:
     @classmethod
     def of(
         cls, run: Run, weights: list[dict[str, Tensor]], epoch: int, val: Tensor, test: Tensor
-    ) -> "Fitted":
+    ) -> Fitted:
         scaling, scorer = run.task.samples.scaling, run.scorer
         scales = {
             "factor": scaling.factor,

@@ -91,5 +91,5 @@ def read_model(path: Path) -> tuple[Description, dict[str, Tensor]]:
         if _checksum(header[_KEY], tensors) != header[_CHECKSUM]:
             raise damaged
         return _migrated(json.loads(header[_KEY])), tensors
-    except (SafetensorError, ValidationError, json.JSONDecodeError, KeyError, TypeError):
+    except SafetensorError, ValidationError, json.JSONDecodeError, KeyError, TypeError:
         raise damaged from None

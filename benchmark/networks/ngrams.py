@@ -34,7 +34,7 @@ class Ngrams(nn.Module):
             self.register_buffer(name, value)
 
     @classmethod
-    def fit(cls, texts: Any, dimensions: int) -> "Ngrams":
+    def fit(cls, texts: Any, dimensions: int) -> Ngrams:
         """`texts` is a pandas series. No label is used."""
         sample = texts.sample(min(len(texts), _FITTED_TEXTS), random_state=0)
         lengths = sample.str.len().clip(upper=MOST_CHARACTERS).cumsum()

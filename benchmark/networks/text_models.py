@@ -70,7 +70,7 @@ class TextArchitecture(BaseModel, frozen=True):
     def build(self, shape: tuple[int, ...] = (), model: nn.Module | None = None) -> nn.Module:
         return _Layers(self, model or _without_words(hub.model_from(self.config)))
 
-    def words(self) -> "WordEmbeddings":
+    def words(self) -> WordEmbeddings:
         return WordEmbeddings(torch.zeros(self.vocabulary, self.width), self.columns)
 
 

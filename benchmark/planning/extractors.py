@@ -38,7 +38,7 @@ class Extractor:
     ngram_width: int = 0
 
     @classmethod
-    def of(cls, recipe: Recipe, train: Inputs, test: Inputs) -> "Extractor":
+    def of(cls, recipe: Recipe, train: Inputs, test: Inputs) -> Extractor:
         found = cls(train, test, ngram_width=dimensions_for(len(train.array)) * recipe.uses_ngrams)
         if not recipe.is_pretrained:
             return found
@@ -111,7 +111,7 @@ class Extractor:
         yield from extracted(body, images, backbone.enlarged, device, precision)
 
     def _joined(
-        self, texts: "pd.Series[str]", embeddings: Inputs | None, columns: Features
+        self, texts: pd.Series[str], embeddings: Inputs | None, columns: Features
     ) -> Iterator[Features]:
         ngrams = self.ngrams()
         for part in _parts(len(texts)):
@@ -124,14 +124,14 @@ def _parts(count: int) -> Iterator[slice]:
 
 
 def embedded(
-    model: str, texts: "pd.Series[str]", device: torch.device, precision: str
+    model: str, texts: pd.Series[str], device: torch.device, precision: str
 ) -> Iterator[Features]:
     encoder = TextEncoder.named(model)
     for part in _parts(len(texts)):
         yield encoder(texts.iloc[part].tolist(), device, precision)
 
 
-def fitted_ngrams(texts: "pd.Series[str]", width: int) -> Ngrams:
+def fitted_ngrams(texts: pd.Series[str], width: int) -> Ngrams:
     def fit() -> dict[str, NDArray[Any]]:
         return {name: each.numpy() for name, each in Ngrams.fit(texts, width).named_buffers()}
 

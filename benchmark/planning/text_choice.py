@@ -57,7 +57,7 @@ def choose_text_features(source: Source, recipe: Recipe, hold_out: bool) -> Text
     return TextChoice(choices[best], reason)
 
 
-def _log_losses(model: str, texts: "pd.Series[str]", labels: Integers) -> dict[str, NDArray[Any]]:
+def _log_losses(model: str, texts: pd.Series[str], labels: Integers) -> dict[str, NDArray[Any]]:
     embeddings = np.concatenate([*embedded(model, texts, torch.device("cpu"), "fp32")])
     ngrams = Ngrams.fit(texts, dimensions_for(len(texts)))(texts.tolist()).numpy()
     targets = (labels[:, None] == np.unique(labels)).astype(np.float32)

@@ -96,7 +96,7 @@ class Comparison:
     def failures(self) -> dict[str, int]:
         return dict(Counter(self.runs["label"][self.runs["status"] == "failed"]))
 
-    def only(self, labels: list[str], conditions: list[str]) -> "Comparison":
+    def only(self, labels: list[str], conditions: list[str]) -> Comparison:
         """These rows and columns, in this order."""
         runs = self.runs[self.runs["label"].isin(labels) & self.runs["condition"].isin(conditions)]
         kept = {"label": labels, "condition": conditions}
@@ -155,7 +155,7 @@ def comparisons_of(runs: pd.DataFrame) -> list[Comparison]:
     return sorted(found, key=lambda each: each.title)
 
 
-def _title(first: "pd.Series[str]", budget: str) -> str:
+def _title(first: pd.Series[str], budget: str) -> str:
     parts = [f"frozen {first['backbone']}" if first["frozen"] else first["backbone"]]
     if pd.notna(first["image_size"]) and "image_size=" not in first["changed_recipe"]:
         parts[0] += f" at {int(first['image_size'])} pixels"

@@ -37,7 +37,7 @@ class Section:
     sweeps: list[Sweep]
 
     @classmethod
-    def of(cls, board: Scoreboard, records: dict[str, Record]) -> "Section":
+    def of(cls, board: Scoreboard, records: dict[str, Record]) -> Section:
         comparison = board.comparison
         curves = (mean_curves(comparison, records, each) for each in ("test_acc", "memorised"))
         return cls(

@@ -25,7 +25,7 @@ class Ranking:
     rule: Measure
     settings: int
     # By label, in the report's order.
-    ranks: "pd.Series[float]"
+    ranks: pd.Series[float]
     p: float
     critical: float
     # By label, each with a count of its failed runs.
@@ -95,10 +95,10 @@ def rankings(
             )
 
 
-def _same_data(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
+def _same_data(first: pd.Series[Any], second: pd.Series[Any]) -> bool:
     """Data is known by its contents, but a pretrained backbone or another size changes those."""
 
-    def preparation(run: "pd.Series[Any]") -> tuple[str, ...]:
+    def preparation(run: pd.Series[Any]) -> tuple[str, ...]:
         pretrained = run["backbone"] if run["backbone"].startswith(PRETRAINED) else ""
         return pretrained, str(run["frozen"]), str(run["image_size"])
 

@@ -35,7 +35,7 @@ class Scoreboard:
     """A comparison with a baseline, and its cells for each measure, worked out once."""
 
     def __init__(
-        self, comparison: Comparison, baseline: str | None = None, whole: "Scoreboard | None" = None
+        self, comparison: Comparison, baseline: str | None = None, whole: Scoreboard | None = None
     ) -> None:
         """If it is a part of a `whole`, the tests are still those over all of the methods."""
         self.comparison, self.whole = comparison, whole or self

@@ -46,7 +46,7 @@ class Selection:
         parts.sort(key=lambda each: self.datasets.index(each[0].runs["dataset"].iloc[0]))
         return [Scoreboard(part, whole=whole) for part, whole in parts]
 
-    def in_order(self, wholes: list[Scoreboard], rule: Measure) -> "Selection":
+    def in_order(self, wholes: list[Scoreboard], rule: Measure) -> Selection:
         """As the user listed the methods, or else the best first."""
         labels, boards = self.labels, self.boards(wholes)
         if boards and not self.options.methods:

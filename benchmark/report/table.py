@@ -35,7 +35,7 @@ class Table:
         pairs = zip_longest(self.groups, self.header)
         return [f"{group}: {each}" if group else each for group, each in pairs]
 
-    def compact(self) -> "Table":
+    def compact(self) -> Table:
         """If every cell has the same number of seeds, the notes say so in their place."""
         cells = [each for row in self.rows for each in row[self.stubs :]]
         counts = {each for cell in cells for each in re.findall(r" \((.*)\)$", cell)}

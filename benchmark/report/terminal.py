@@ -37,7 +37,7 @@ def print_tables(tables: list[Table], width: int | None = None) -> None:
                 styles = (
                     " ".join(k for k, v in marks.items() if (number, at) in v) for at in columns
                 )
-                page.add_row(*map(Text, (row[at] for at in columns), styles))
+                page.add_row(*map(Text, (row[at] for at in columns), styles, strict=False))
             console.print(page)
         # Tables that share their notes get them once.
         if following is None or (following.title, following.notes) != (table.title, table.notes):

@@ -94,7 +94,7 @@ class Claim:
             # The command itself may hang, and then writes nothing.
             progress.idle += max(0, time.time() - self._file("json").stat().st_mtime)
             return progress
-        except (OSError, ValidationError):  # Not written yet, or being written.
+        except OSError, ValidationError:  # Not written yet, or being written.
             return Progress()
 
     def release(self, ended: bool) -> None:

@@ -55,7 +55,7 @@ class ResultsFolder:
         file = self.path / "runs.zip"
         try:
             archive = zipfile.ZipFile(file)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return {}
         except zipfile.BadZipFile:
             raise UsageError(f"{file} is damaged. Copy it again, or remove it.") from None
@@ -92,7 +92,7 @@ class ResultsFolder:
             stored = json.loads(content())
             if not stored["format"] > FORMAT:
                 return Record.model_validate(stored)
-        except (ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error):
+        except ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error:
             if name not in self._damaged:
                 log.warning("%s is damaged, and counts as missing until it is run again.", name)
             self._damaged.add(name)

@@ -60,7 +60,7 @@ class Scaling:
     words: WordEmbeddings | None = None
 
     @classmethod
-    def fit(cls, stored: Tensor, dtype: torch.dtype, normalise: bool) -> "Scaling":
+    def fit(cls, stored: Tensor, dtype: torch.dtype, normalise: bool) -> Scaling:
         """The scaling to [0, 1], or with `normalise` to zero mean and unit variance by channel."""
         if not normalise:
             return cls(dtype, 1 / 255 if stored.dtype == torch.uint8 else 1)
@@ -89,7 +89,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, indices: Tensor | slice) -> "Samples":
+    def __getitem__(self, indices: Tensor | slice) -> Samples:
         return replace(self, rows=self.rows[indices], labels=self.labels[indices])
 
     def inputs(

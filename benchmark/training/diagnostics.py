@@ -32,13 +32,13 @@ def vc_term(samples: int, dimension: int, delta: float = 0.05) -> float:
     return math.sqrt(4 / samples * (growth + math.log(4 / delta)))
 
 
-def _some_features(run: "Run", samples: Samples, most: int) -> tuple[Tensor, Integers]:
+def _some_features(run: Run, samples: Samples, most: int) -> tuple[Tensor, Integers]:
     picked = random_stream(run.spec.seed, "diagnostics").permutation(len(samples))[:most]
     some = samples[torch.from_numpy(picked)]
     return outputs([run.method.network.body], some)[0].cpu(), picked
 
 
-def divergence_terms(run: "Run") -> dict[str, Any]:
+def divergence_terms(run: Run) -> dict[str, Any]:
     seen, unseen = (
         _some_features(run, each, _DIVERGENCE_SAMPLES)[0]
         for each in (run.task.samples, run.scorer.test)
@@ -56,7 +56,7 @@ def divergence_terms(run: "Run") -> dict[str, Any]:
     return {name: round(value, 5) for name, value in terms.items()}
 
 
-def feature_map(run: "Run") -> dict[str, Any]:
+def feature_map(run: Run) -> dict[str, Any]:
     """Training and test features in one t-SNE plane. One seed picks the same samples."""
     from sklearn.manifold import TSNE  # A second to import; most runs skip it.
 
@@ -75,7 +75,7 @@ def feature_map(run: "Run") -> dict[str, Any]:
     }
 
 
-DIAGNOSTICS: dict[str, Callable[["Run"], dict[str, Any]]] = {
+DIAGNOSTICS: dict[str, Callable[[Run], dict[str, Any]]] = {
     "divergence": divergence_terms,
     "features": feature_map,
 }

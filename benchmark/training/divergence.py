@@ -33,7 +33,7 @@ class _Sample:
     # +1/n on each of n unseen rows, -1/m on each of m seen rows: a sum is Pr_c - Pr_rho.
     weights: Tensor
 
-    def draw(self) -> "_Sample":
+    def draw(self) -> _Sample:
         rows = torch.multinomial(self.weights.abs(), 2 * _BATCH, replacement=True)
         return _Sample(self.features[rows], self.h_says[rows], self.weights[rows].sign() / _BATCH)
 

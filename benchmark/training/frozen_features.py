@@ -52,7 +52,7 @@ class TextEncoder(nn.Module):
         self.architecture, self.words, self.body = architecture, words, body
 
     @classmethod
-    def named(cls, model: str) -> "TextEncoder":
+    def named(cls, model: str) -> TextEncoder:
         architecture: Any = pretrained(model).architecture
         return cls(architecture, word_embeddings(model), build_pretrained(model, ()))
 

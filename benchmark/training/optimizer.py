@@ -67,7 +67,7 @@ class Optimizer:
             for each in moved:
                 each.grad = None
 
-    def _with(self, fields: Fields) -> "Optimizer":
+    def _with(self, fields: Fields) -> Optimizer:
         if fields and fields not in self._variants:
             self._variants[fields] = Optimizer(
                 self._recipe.model_copy(update=dict(fields)), self.state

@@ -36,10 +36,10 @@ class TrainingState:
     # After a snapshot, the run trains for this many times as long as that took.
     spacing: float = 100
 
-    def for_rehearsal(self, number: int) -> "TrainingState":
+    def for_rehearsal(self, number: int) -> TrainingState:
         return replace(self, stage=f"{self.stage}/{number}")
 
-    def end_epoch(self, epochs: int, method: Method, task: "TrainingTask") -> None:
+    def end_epoch(self, epochs: int, method: Method, task: TrainingTask) -> None:
         """Take a snapshot if one is due. An auxiliary model's last epoch always gets one."""
         started, device = time.perf_counter(), task.labels.device
         ends_stage = epochs == task.epochs and self.stage != MAIN and self.due < math.inf
@@ -55,7 +55,7 @@ class TrainingState:
         }
         self.due = started + self.spacing * (time.perf_counter() - started)
 
-    def resume(self, method: Method, task: "TrainingTask") -> int:
+    def resume(self, method: Method, task: TrainingTask) -> int:
         """Bring a started method to its snapshot, and return how many epochs it has done."""
         if (snapshot := self.snapshots.get(self.stage)) is None:
             return 0
@@ -67,13 +67,13 @@ class TrainingState:
             torch.cuda.set_rng_state(snapshot["card_random"], device)
         return snapshot["epochs"]
 
-    def keep_if_best(self, loss: float, task: "TrainingTask") -> None:
+    def keep_if_best(self, loss: float, task: TrainingTask) -> None:
         """Remember the networks if `loss` is the lowest so far."""
         if loss < self.snapshots.get(self._best, {}).get("loss", math.inf):
             state = capture(task.modules)
             self.snapshots[self._best] = {"loss": loss, "state": state, "at": time.perf_counter()}
 
-    def restore_best(self, task: "TrainingTask") -> None:
+    def restore_best(self, task: TrainingTask) -> None:
         if self._best in self.snapshots:
             restore(self.snapshots[self._best]["state"], task.modules, task.labels.device)
 
@@ -82,7 +82,7 @@ class TrainingState:
         return f"{self.stage} at its best"
 
 
-def _objects(method: Method, task: "TrainingTask", epochs: int) -> dict[str, Any]:
+def _objects(method: Method, task: TrainingTask, epochs: int) -> dict[str, Any]:
     # The labels come first. Otherwise an attribute that began as another name for them, and has
     # changed since, would be restored into them.
     objects = {"labels": task.labels, "networks": task.modules, "self": method}

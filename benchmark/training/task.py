@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ..config.recipe import Recipe
 from ..data.splits import split_by_group
 from ..methods import Batch, Method, Network, Predictor, Privilege
-from ..methods.contract import M, Votes
+from ..methods.contract import Votes
 from ..networks.backbones import backbone_named, build_head
 from ..networks.precision import at_precision, joined
 from ..results.rows import CURVES, RUN_COLUMNS
@@ -28,7 +28,7 @@ from .state import TrainingState
 _OWN = "_made_by_the_method"
 
 
-def fit(method: Method, task: "TrainingTask") -> Iterator[float | None]:
+def fit(method: Method, task: TrainingTask) -> Iterator[float | None]:
     """Train a started method, from its checkpoint if it has one, and yield each epoch's mean loss.
 
     At each yield, the networks are in evaluation mode.
@@ -113,7 +113,7 @@ class TrainingTask:
         sizes = self.num_features, self.num_classes
         return self._create(partial(build_head, self._recipe.head, *sizes))
 
-    def module(self, build: Callable[[], M]) -> M:
+    def module[M: nn.Module](self, build: Callable[[], M]) -> M:
         return cast(M, self._create(build, own=True))
 
     def configure(self, module: nn.Module, **fields: Any) -> None:

@@ -129,7 +129,7 @@ class Run:
     scorer: Scorer
     true_labels: Integers
 
-    def start(self) -> "Run":
+    def start(self) -> Run:
         """The method makes its networks, and does any training that comes before its own."""
         torch.manual_seed(torch_seed(self.spec.seed, "training"))
         self.method.start(self.task)

@@ -33,7 +33,7 @@ class Output:
     # It follows from stored runs, and has to stay up to date. So an edited one is treated likewise.
     derived: bool = False
 
-    def check(self, inputs: Iterable[str | Path | None] = ()) -> "Output":
+    def check(self, inputs: Iterable[str | Path | None] = ()) -> Output:
         """Raise now, before any work, if the file could not be written."""
         for each in (Path(each).expanduser() for each in inputs if each):
             if self.path.is_file() and each.exists() and self.path.samefile(each):

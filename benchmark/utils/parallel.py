@@ -5,17 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from itertools import starmap
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
 from .signals import blocked_interrupts, exit_with_parent
 
-T = TypeVar("T")
 
-
-def parallel_map(
+def parallel_map[T](
     function: Callable[..., T], calls: Iterable[tuple[Any, ...]], most: int
 ) -> Iterator[T]:
     """The results in order, from at most `most` processes. For one, no process is started."""

@@ -79,7 +79,7 @@ def test_held_back_labels_train_nothing_until_their_release(method, settings):
         return found
 
     ours, other = weights_by_epoch(lambda each: each), weights_by_epoch(torch.zeros_like)
-    assert list(map(torch.equal, ours, other)) == [True] * 7 + [False] * 3
+    assert list(map(torch.equal, ours, other, strict=True)) == [True] * 7 + [False] * 3
 
 
 def test_the_validation_split_plays_no_part():

@@ -92,7 +92,7 @@ def _named(frame: pd.DataFrame, patterns: tuple[str, ...]) -> str | None:
     return next(map(str, names), None)
 
 
-def _text(column: "pd.Series[Any]") -> "pd.Series[str]":
+def _text(column: pd.Series[Any]) -> pd.Series[str]:
     return as_text(column).str.strip()
 
 
@@ -117,7 +117,7 @@ def _annotator_columns(frame: pd.DataFrame, key: str | None, is_the_data: bool) 
 
 
 def _stacked(
-    frame: pd.DataFrame, columns: list[str], ids: "pd.Series[str]", name: str
+    frame: pd.DataFrame, columns: list[str], ids: pd.Series[str], name: str
 ) -> pd.DataFrame:
     if len(columns) < 2:
         raise UsageError(

@@ -25,7 +25,7 @@ class Votes:
     def num_samples(self) -> int:
         return int(self.samples[-1]) + 1
 
-    def of(self, rows: Integers) -> "Votes":
+    def of(self, rows: Integers) -> Votes:
         """The votes on these samples, which are numbered anew. So are their annotators."""
         place = np.full(self.num_samples, -1)
         place[rows] = np.arange(len(rows))

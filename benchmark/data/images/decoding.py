@@ -71,7 +71,7 @@ def decoded(
             continue
         try:
             about = os.stat(file)  # noqa: PTH116 - pathlib is slow in bulk
-        except (OSError, ValueError):
+        except OSError, ValueError:
             faults[position] = "there is no such file"
             continue
         # The change time moves even where a tool puts the modification time back.

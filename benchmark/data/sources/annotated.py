@@ -114,7 +114,7 @@ def _joined(samples: Collection, annotations: Annotations, is_the_data: bool) ->
     return Annotated(replace(samples, labels=filled), classes, votes, [*names], named, fact)
 
 
-def _keys(samples: Collection, annotations: Annotations) -> "tuple[pd.Series[str], str] | None":
+def _keys(samples: Collection, annotations: Annotations) -> tuple[pd.Series[str], str] | None:
     """What the annotations' ids refer to, and its name. None stands for the rows' numbers."""
     if annotations.id_column is None:
         return None
@@ -139,9 +139,7 @@ def _keys(samples: Collection, annotations: Annotations) -> "tuple[pd.Series[str
     return (best, "file name") if wanted.isin(best).any() and not are_rows else None
 
 
-def _by_id(
-    samples: Collection, annotations: Annotations, ids: "pd.Series[str]", by: str
-) -> Integers:
+def _by_id(samples: Collection, annotations: Annotations, ids: pd.Series[str], by: str) -> Integers:
     if (twice := ids.duplicated()).any():
         at = int(twice.argmax())
         raise UsageError(f"{samples.where(at)}: {ids[at]!r} is an earlier sample's id too.")

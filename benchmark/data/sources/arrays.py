@@ -70,7 +70,7 @@ def _numbers(name: str, given: Any) -> NDArray[Any]:
     given = given.detach().cpu() if hasattr(given, "detach") else given
     try:
         array = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise UsageError(f"The samples of {name} must all be numbers of one shape.") from None
     if array.ndim == 1 and len(array) and isinstance(array[0], str | Path):
         return array.astype(str)
@@ -94,7 +94,7 @@ def _images(array: NDArray[Any], where: Any) -> NDArray[Any]:
     return array
 
 
-def _labels(name: str, given: Any, count: int) -> "pd.Series[str]":
+def _labels(name: str, given: Any, count: int) -> pd.Series[str]:
     labels = np.asarray(given.cpu() if hasattr(given, "cpu") else given)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]

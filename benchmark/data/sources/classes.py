@@ -27,7 +27,7 @@ class Classes:
         self.names = names
 
     @classmethod
-    def of(cls, *owners: Collection) -> "Classes":
+    def of(cls, *owners: Collection) -> Classes:
         first: dict[str, tuple[str, str]] = {}
         columns = [(each, labels) for each in owners for labels in (each.labels, each.true_labels)]
         for train, labels in columns:
@@ -60,13 +60,13 @@ class Classes:
             raise UsageError(f"{train.name}: samples times classes is over {MOST_SCORES:,}.")
         return cls(names)
 
-    def lookup(self, labels: "pd.Series[str]") -> Integers:
+    def lookup(self, labels: pd.Series[str]) -> Integers:
         """-1 for a label that names no class."""
         codes, distinct = pd.factorize(labels)
         spelled = [unicodedata.normalize("NFC", each).strip() for each in distinct]
         return np.array(positions_among(self.names, spelled), np.int64)[codes]
 
-    def number(self, labels: "pd.Series[str]", owner: Collection) -> Integers:
+    def number(self, labels: pd.Series[str], owner: Collection) -> Integers:
         numbers = self.lookup(labels)
         if numbers.min() < 0:
             position = int(numbers.argmin())
@@ -89,7 +89,7 @@ def has_labels(samples: Collection, classes: Classes) -> bool:
     return len(unknown) < len(distinct) or not tidy(unknown).isin(["", "-1", "unknown"]).all()
 
 
-def _gaps(labels: "pd.Series[str]") -> set[str]:
+def _gaps(labels: pd.Series[str]) -> set[str]:
     """The labels that say that there is none. "none" and "-" can be classes, but not of numbers."""
     plain = {each: each.strip().lower() for each in labels}
     numbered = [is_number(each) for each in plain.values() if each not in GAPS]

@@ -16,7 +16,7 @@ _RARE, _IMPOSSIBLE = 0.05, 1e-9
 _FEW_DISTINCT = 20
 
 
-def column_hashes(column: "pd.Series[Any]") -> Hashes:
+def column_hashes(column: pd.Series[Any]) -> Hashes:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.util.hash_array(column.cat.categories.to_numpy(object))[column.cat.codes]
     # Equal to a network, and whichever way a gap or a zero was written.

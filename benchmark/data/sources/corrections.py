@@ -42,7 +42,7 @@ class _Suspects:
     def where(self, position: int) -> str:
         return f"{self._path}, row {self.sheet.index[position]}"
 
-    def column(self, name: str) -> "pd.Series[str]":
+    def column(self, name: str) -> pd.Series[str]:
         found = match_name(f"column of {self._path}", name, self.sheet.columns)
         text = as_text(self.sheet[found]).str.strip()
         return text.str.replace(r"^'([-+=@])", r"\1", regex=True) if name != "id" else text

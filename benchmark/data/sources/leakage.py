@@ -36,13 +36,13 @@ def copies_among(sets: Sequence[Values]) -> Integers:
     return table_copies(tables) if tables else pd.factorize(np.concatenate(hashes))[0]
 
 
-def text_copies(texts: "Sequence[pd.Series[str]]") -> Integers:
+def text_copies(texts: Sequence[pd.Series[str]]) -> Integers:
     """Texts that differ only in case or spaces are copies. Empty ones are not."""
     plain = pd.concat(texts).str.lower().str.replace(r"\s+", " ", regex=True)
     return np.where(plain == "", -1 - np.arange(len(plain)), pd.factorize(plain)[0])
 
 
-def group_numbers(columns: "list[pd.Series[str]]") -> Integers:
+def group_numbers(columns: list[pd.Series[str]]) -> Integers:
     """A sample with a gap is a group of its own."""
     codes, distinct = pd.factorize(tidy(pd.concat(columns)))
     keys = np.array([max(meanings(each)) for each in distinct], object)

@@ -95,7 +95,7 @@ class UserSource:
         read = (self.train.file, self.test and self.test.file, test, corrections, annotations)
         self.files = [each for each in read if isinstance(each, Path)]
 
-    def _numbered(self, owner: Collection, labels: "pd.Series[str] | None") -> Integers:
+    def _numbered(self, owner: Collection, labels: pd.Series[str] | None) -> Integers:
         if labels is None:
             raise UsageError(f"{owner.name} has no labels. Name them with --label-column.")
         return self.classes.number(labels, owner)
@@ -125,7 +125,7 @@ class UserSource:
         own = preprocessing.values(self.train) if preprocessing.resizing else self._selection.values
         sets = [own, *map(preprocessing.values, tests)]
         copies = self._copies(sets, [self.train, *tests], preprocessing)
-        stored = [*map(preprocessing.stored, sets[1:], tests)]
+        stored = [*map(preprocessing.stored, sets[1:], tests, strict=True)]
         return Overlap(copies, tests[0], stored[0]) if tests else Overlap(copies)
 
     @cached_property
@@ -171,7 +171,7 @@ class UserSource:
         if isinstance(sets[0], pd.DataFrame):
             features = fit_features(sets[0], self._selection.formats, kept)
             preprocessing = Preprocessing(features=features, texts=preprocessing.texts)
-        whole, *tests = map(preprocessing.stored, sets, self._collections)
+        whole, *tests = map(preprocessing.stored, sets, self._collections, strict=False)
         votes = self.annotated.votes if self.annotated else None
         truth = self._labels if self._true is None else self._true
         dataset = Dataset(

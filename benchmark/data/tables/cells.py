@@ -22,13 +22,13 @@ STYLES: dict[Mark, str] = {
 TRUE, FALSE = ("true", "wahr", "vrai", "verdadero"), ("false", "falsch", "faux", "falso")
 
 
-def tidy(column: "pd.Series[str]") -> "pd.Series[str]":
+def tidy(column: pd.Series[str]) -> pd.Series[str]:
     """Text without its case and outer spaces. A gap is empty."""
     text = column.astype("string[pyarrow]").fillna("").str.strip().str.lower()
     return text.mask(text.isin(GAPS), "")
 
 
-def bare(text: "pd.Series[str]") -> "pd.Series[str]":
+def bare(text: pd.Series[str]) -> pd.Series[str]:
     """Tidy text without what may stand around a number."""
     if not text.str.contains(r"[^\d.,e+-]|-$").any():
         return text
@@ -37,7 +37,7 @@ def bare(text: "pd.Series[str]") -> "pd.Series[str]":
     return signed.str.replace(_DECORATION, "", regex=True)
 
 
-def floats(text: "pd.Series[str]", mark: Mark | None = None) -> "pd.Series[float]":
+def floats(text: pd.Series[str], mark: Mark | None = None) -> pd.Series[float]:
     """Parse `bare` numbers with this decimal mark, or plain ones. Others raise ArrowInvalid."""
     if mark:
         text = text.str.replace("," if mark == "." else ".", "").str.replace(",", ".")

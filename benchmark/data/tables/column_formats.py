@@ -59,7 +59,7 @@ class Table:
             return self.finite(name, column.astype(float)), Format(kind="number")
         return None
 
-    def plain(self, name: str) -> "pd.Series[float] | None":
+    def plain(self, name: str) -> pd.Series[float] | None:
         """The quick way, for numbers as programs write them."""
         text = self.frame[name].astype("string[pyarrow]")
         try:
@@ -68,13 +68,13 @@ class Table:
         except pa.ArrowInvalid:
             return None
 
-    def finite(self, name: str, numbers: "pd.Series[float]") -> "pd.Series[float]":
+    def finite(self, name: str, numbers: pd.Series[float]) -> pd.Series[float]:
         if (endless := np.isinf(numbers)).any():
             raise self.fault(name, endless, "is not a finite number")
         return numbers
 
 
-def fits(text: "pd.Series[str]") -> dict[Mark, Any]:
+def fits(text: pd.Series[str]) -> dict[Mark, Any]:
     """For each decimal mark, which cells of `bare` text are numbers with it, or gaps."""
     gaps = (text == "").to_numpy(bool)
     return {mark: gaps | text.str.fullmatch(style).to_numpy(bool) for mark, style in STYLES.items()}
@@ -148,7 +148,7 @@ class TrainingTable(Table):
             percent=bool(signs.any() and (signs | ~(numbers.abs() > 0)).all()),
         )
 
-    def _dates(self, name: str, text: "pd.Series[str]", filled: Any) -> Column:
+    def _dates(self, name: str, text: pd.Series[str], filled: Any) -> Column:
         read = dates.readings(text)
         first, second = sorted(read, key=lambda each: -read[each].count())
         if (bad := read[first].isna().to_numpy() & filled).any():

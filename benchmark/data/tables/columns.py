@@ -139,7 +139,7 @@ def _is_a_coordinate(frame: pd.DataFrame, column: str) -> bool:
     return sum(map(is_number, values)) > 2
 
 
-def _single_values(column: "pd.Series[str]", where: Callable[[int], str]) -> "pd.Series[str]":
+def _single_values(column: pd.Series[str], where: Callable[[int], str]) -> pd.Series[str]:
     try:
         return as_text(column)
     except TypeError:
@@ -165,7 +165,7 @@ def _spread(frame: pd.DataFrame, where: Callable[[int], str], unused: set[str]) 
         else:
             try:
                 values = np.array(frame[column].tolist(), np.float32).reshape(len(frame), -1)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise UsageError(
                     f"{where(0)} on: column {column!r} must hold lists of equally many numbers. "
                     "Or leave it out with --ignore-columns."

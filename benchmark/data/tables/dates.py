@@ -18,11 +18,11 @@ _PARTS = r"^(\w+)[-/. ](\w+)[-/., ]+(\d+)(?:,? (\d+):(\d+)(?::([\d.]+))? ?([ap]m
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 
 
-def days(dates: "pd.Series[Any]") -> "pd.Series[float]":
+def days(dates: pd.Series[Any]) -> pd.Series[float]:
     return (pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
 
 
-def readings(text: "pd.Series[str]") -> dict[Order, "pd.Series[float]"]:
+def readings(text: pd.Series[str]) -> dict[Order, pd.Series[float]]:
     """Read `tidy` text with the day first and with the month first. NaN where that is no date."""
     codes, distinct = pd.factorize(text)
     cells = pd.Series(distinct)
@@ -35,7 +35,7 @@ def readings(text: "pd.Series[str]") -> dict[Order, "pd.Series[float]"]:
     hour = hour.mask(parts[6].notna(), hour % 12 + 12 * parts[6].isin(["pm"]))
     time = (hour / 24 + minute / 1440).fillna(0) + second.fillna(0) / 86_400
 
-    def read(day: "pd.Series[str]", month: "pd.Series[str]") -> "pd.Series[float]":
+    def read(day: pd.Series[str], month: pd.Series[str]) -> pd.Series[float]:
         named = month.str[:3].map({name: at for at, name in enumerate(_MONTHS, 1)}).astype(float)
         day_number, month_number = (pd.to_numeric(e, "coerce").astype(float) for e in (day, month))
         number = 10_000 * year + 100 * month_number.fillna(named) + day_number

@@ -38,7 +38,7 @@ class Feature(BaseModel, frozen=True):
         return 1 + self.has_gaps if self.levels is None else len(self.levels)
 
 
-def categories(column: "pd.Series[Any]") -> "pd.Categorical[Any]":
+def categories(column: pd.Series[Any]) -> pd.Categorical[Any]:
     codes, distinct = pd.factorize(column)
     texts = tidy(as_text([*distinct, None])).str.normalize("NFC")
     merged, names = pd.factorize(texts)
@@ -86,7 +86,7 @@ def fit_features(
     return features
 
 
-def _without_outliers(numbers: "pd.Series[float]") -> "pd.Series[float]":
+def _without_outliers(numbers: pd.Series[float]) -> pd.Series[float]:
     """A 999999 for "unknown" would squeeze all other values of its column into one."""
     sample = numbers.iloc[:: len(numbers) // _MOST_SAMPLED + 1]
     centre = sample.median()
@@ -123,6 +123,6 @@ def encode(features: list[Feature], values: pd.DataFrame, name: str) -> NDArray[
     return encoded
 
 
-def level_codes(levels: tuple[str, ...], column: "pd.Series[Any]") -> NDArray[np.int64]:
+def level_codes(levels: tuple[str, ...], column: pd.Series[Any]) -> NDArray[np.int64]:
     """-1 for a value that is none of the levels."""
     return np.array(positions_among(levels, [*column.cat.categories]))[column.cat.codes]

@@ -34,14 +34,14 @@ class Selection:
     # By reason.
     left_out: dict[str, list[str]] = field(default_factory=dict)
 
-    def without(self, columns: list[str], reason: str) -> "Selection":
+    def without(self, columns: list[str], reason: str) -> Selection:
         formats = {name: each for name, each in self.formats.items() if name not in columns}
         return Selection(self.values[[*formats]], formats, self.left_out | {reason: columns})
 
     def notes(self) -> list[str]:
         return [f"{short_list(columns)} ({reason})" for reason, columns in self.left_out.items()]
 
-    def checked(self, name: str) -> "Selection":
+    def checked(self, name: str) -> Selection:
         if not self.formats:
             why = (
                 f" Left out are {'; '.join(self.notes())}. To use one, give --keep-columns or "
@@ -82,7 +82,7 @@ def excluded_by_name(column: str) -> str | None:
     return "named like a label" if is_a_label else None
 
 
-def excluded_by_values(values: "pd.Series[Any]", name: str) -> str | None:
+def excluded_by_values(values: pd.Series[Any], name: str) -> str | None:
     if len(values) < _FEWEST_ROWS:
         return None
     if not pd.api.types.is_float_dtype(values):
@@ -128,7 +128,7 @@ def leaking_columns(values: pd.DataFrame, labels: Integers, rows: Integers) -> l
     return found + (marking if len(indicators) >= max(2, classes - 1) else [])
 
 
-def _is_a_code(numbers: "pd.Series[float]", labels: Integers, classes: int) -> bool:
+def _is_a_code(numbers: pd.Series[float], labels: Integers, classes: int) -> bool:
     """Whether whole numbers name things. Along a measurement, the class changes seldom."""
     changes = np.count_nonzero(np.diff(labels[np.argsort(numbers.to_numpy())]))
     return bool((numbers.dropna() % 1 == 0).all() and changes > 3 * classes)

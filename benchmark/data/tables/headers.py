@@ -91,11 +91,11 @@ def _is_data(first: list[str], below: pd.DataFrame) -> bool:
     return fits
 
 
-def _blank_rows(cells: pd.DataFrame) -> "pd.Index[int]":
+def _blank_rows(cells: pd.DataFrame) -> pd.Index[int]:
     return _rows_equal_to(cells, pd.Series("", cells.columns))
 
 
-def _rows_equal_to(cells: pd.DataFrame, row: "pd.Series[str]") -> "pd.Index[int]":
+def _rows_equal_to(cells: pd.DataFrame, row: pd.Series[str]) -> pd.Index[int]:
     for column in cells.columns:
         equal = cells[column].str.strip() == row[column].strip()
         if not equal.all():

@@ -45,7 +45,7 @@ def _source(cell: Any) -> Any:
 
 
 def images_in(
-    column: "pd.Series[Any]", table: Path | None, where: Callable[[int], str]
+    column: pd.Series[Any], table: Path | None, where: Callable[[int], str]
 ) -> tuple[Images, list[str] | None]:
     """The images, and for files their paths as they were given."""
     cells = [_source(each) for each in column]

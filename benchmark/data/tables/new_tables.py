@@ -25,7 +25,7 @@ class NewTable(Table):
         super().__init__(frame, where)
         self._formats = formats
 
-    def read(self, name: str) -> "pd.Series[float]":
+    def read(self, name: str) -> pd.Series[float]:
         form = self._formats[name]
         if typed := self.typed(name):
             numbers, found = typed
@@ -62,7 +62,7 @@ class NewTable(Table):
             shown = {".": shown["."] | (point > comma), ",": shown[","] | (comma > point)}
         return {".": shown["."] > shown[","], ",": shown[","] > shown["."]}
 
-    def _numbers(self, name: str, text: "pd.Series[str]", form: Format) -> "pd.Series[float]":
+    def _numbers(self, name: str, text: pd.Series[str], form: Format) -> pd.Series[float]:
         fit = fits(text)
         if (stray := ~(fit["."] | fit[","])).any():
             raise self.fault(name, stray, "is not a number as the rest are")
@@ -101,7 +101,7 @@ class NewTable(Table):
                 raise self.fault(name, against, TWO_MARKS)
         return np.where(doubtful, usual, settled)
 
-    def _dates(self, name: str, text: "pd.Series[str]", form: Format) -> "pd.Series[float]":
+    def _dates(self, name: str, text: pd.Series[str], form: Format) -> pd.Series[float]:
         read = dates.readings(text)
         known = {order: each.notna() for order, each in read.items()}
         if (bad := (text != "").to_numpy(bool) & ~(known["day"] | known["month"])).any():
@@ -117,7 +117,7 @@ class NewTable(Table):
         return read[first].fillna(read["day"]).fillna(read["month"])
 
 
-def _in_percent(numbers: "pd.Series[float]", signs: Any, form: Format) -> "pd.Series[float]":
+def _in_percent(numbers: pd.Series[float], signs: Any, form: Format) -> pd.Series[float]:
     """Convert to training's units, since a spreadsheet may save 25% as 0.25."""
     if form.percent:
         return numbers.mask(

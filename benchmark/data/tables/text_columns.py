@@ -52,12 +52,12 @@ def _count_words(text: str) -> float:
     return unspaced / 2 + sum(any(map(str.isalpha, each)) for each in spaced.split())
 
 
-def _cleaned(column: "pd.Series[Any]") -> "pd.Series[str]":
+def _cleaned(column: pd.Series[Any]) -> pd.Series[str]:
     text = column.astype("string[pyarrow]").fillna("").str.strip().str.replace("\r\n", "\n")
     return text.mask(text.str.slice(0, 8).str.lower().isin(MISSING), "").reset_index(drop=True)
 
 
-def joined_texts(frame: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[str]":
+def joined_texts(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series[str]:
     """The columns' texts, each on a line of its own. A gap such as NA is an empty text."""
     first, *others = (_cleaned(frame[each]) for each in columns)
     for each in others:

@@ -97,11 +97,15 @@ class Task(Protocol):
     def votes(self) -> Votes:
         """What each annotator said. Needs the privilege `votes`."""
 
+    @property
+    def trusted_labels(self) -> Tensor:
+        """The true labels of the trusted set. Needs the privilege `trusted`."""
+
     def network(self) -> Network:
         """A new network. For one seed, every method gets the same first one, second one, ..."""
 
-    def head(self) -> nn.Module:
-        """A new head of the recipe's shape."""
+    def head(self, outputs: int | None = None) -> nn.Module:
+        """A new head of the recipe's shape, by default with an output for each class."""
 
     def module[M: nn.Module](self, build: Callable[[], M]) -> M:
         """A module of the method's own, from `build()`: seeded, on the device, and in float32."""
@@ -118,7 +122,7 @@ class Task(Protocol):
     def stream(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         """Endless batches, in an order independent of `batches`."""
 
-    def trusted_stream(self) -> Iterator[Batch]:
+    def trusted_stream(self, size: int | None = None) -> Iterator[Batch]:
         """Endless batches of the trusted set, with true labels. Needs the privilege `trusted`."""
 
     def descend(self, loss: Tensor, *modules: nn.Module) -> Tensor:
@@ -142,6 +146,15 @@ class Task(Protocol):
     def features(self, network: Network, among: Tensor | None = None) -> Tensor:
         """As `logits`, but from the network's body."""
 
+    def trusted_logits(self, network: nn.Module) -> Tensor:
+        """As `logits`, in the order of `trusted_labels`. Needs the privilege `trusted`."""
+
+    def audit(self) -> tuple[Tensor, Tensor, Tensor]:
+        """What `dat-bench audit` would say of the training samples and their given labels.
+
+        For each: a score from 0 to 1, a suggested class, and whether to change the label to it.
+        """
+
     def log(self, **values: float | Tensor) -> None:
         """Record numbers, in a step or between steps. Each name's mean over an epoch is stored.
 
@@ -149,12 +162,16 @@ class Task(Protocol):
         """
 
     def rehearse(
-        self, method: Method, among: Tensor, judge: Callable[[], float] | None = None
+        self,
+        method: Method,
+        among: Tensor,
+        judge: Callable[[], float] | None = None,
+        epochs: int | None = None,
     ) -> None:
         """Train another method from scratch on part of the samples.
 
-        It gets the whole recipe, networks of its own, and no privilege. `judge` is called after
-        each epoch, and the networks end as they were when it was lowest.
+        It gets the recipe, with other `epochs` if given, networks of its own, and no privilege.
+        `judge` is called after each epoch, and the networks end as they were when it was lowest.
         """
 
 
@@ -170,6 +187,8 @@ class Method:
     paper_uses: ClassVar[tuple[Ingredient, ...]] = ()
     # It works on pixels in a way that has no counterpart for vectors or text, so those are refused.
     images_only: ClassVar[bool] = False
+    # False if its steps cannot keep the rules of `Step`. They are then never recorded.
+    recordable: ClassVar[bool] = True
 
     task: Task
     network: Network

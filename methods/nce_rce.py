@@ -11,7 +11,7 @@ from .settings import setting
 class NormalisedAndReverseCrossEntropy(LossMethod):
     """Normalised cross-entropy plus reverse cross-entropy. Ma et al., 2020.
 
-    The authors' trainer also clips the gradient's norm at 5; no recipe here does.
+    The authors' trainer also clips the gradient's norm at 5, as the recipe's `clip_norm` can.
     """
 
     paper_uses = ("sgd",)

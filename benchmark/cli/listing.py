@@ -1,7 +1,5 @@
 """`dat-bench list`."""
 
-import inspect
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -23,6 +21,7 @@ def describe_recipe(recipe: Recipe) -> str:
         f"{recipe.epochs} epochs",
         f"{recipe.optimizer} at {recipe.lr:g} ({recipe.schedule} schedule)",
         f"weight decay {recipe.weight_decay:g}",
+        *[f"gradient norm cut at {recipe.clip_norm:g}"] * bool(recipe.clip_norm),
         f"batches of {recipe.batch_size}",
         "crop and flip" if recipe.augment else "no augmentation",
         f"{100 * recipe.val_fraction:g}% for validation",
@@ -39,37 +38,32 @@ def describe_scoring(dataset: Dataset) -> str:
     )
 
 
-def _summary(documented: object) -> str:
-    return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
-
-
-def _methods() -> Iterator[tuple[str, str]]:
-    from ..methods import METHODS
-    from ..methods.settings import declared_settings
-    from ..results.rows import as_words
-
-    for name, method in sorted(METHODS.items()):
-        yield name, _summary(method)
-        for key, setting in declared_settings(method).items():
-            value = setting.default
-            shown = round(value, 5) if isinstance(value, float) else value
-            yield f"  {as_words({key: shown})}", setting.help
-
-
 @click.command("list")
+@click.argument("method", required=False)
 @plugin_option
-def list_command(plugins: tuple[str, ...]) -> None:
-    """Show the methods with their settings, data sets, noise types, backbones and recipes."""
+def list_command(method: str | None, plugins: tuple[str, ...]) -> None:
+    """Show the methods, data sets, noise types, backbones and recipes.
+
+    With METHOD, show its settings and its citation.
+    """
     from ..config.presets import RECIPES
     from ..data.builtin import DATASETS
     from ..data.noise_types import NOISE_TYPES
     from ..data.real_noise import REAL_NOISE
+    from ..methods import METHODS
     from ..networks.backbones import BACKBONES
     from ..plugins import load_plugins
+    from ..utils.errors import match_name
+    from .method_listing import write_method, write_methods
 
     load_plugins(plugins)
+    page = click.get_current_context().make_formatter()
+    if method:
+        write_method(page, match_name("method", method, METHODS))
+        click.echo(page.getvalue(), nl=False)
+        return
+    write_methods(page)
     sections = {
-        "Methods (--methods), with their settings (--set METHOD.NAME=VALUE)": list(_methods()),
         "Data sets (--datasets)": [
             (name, f"{each.summary}; recipe {each.recipe}")
             for name, each in (DATASETS | REAL_NOISE).items()
@@ -89,7 +83,6 @@ def list_command(plugins: tuple[str, ...]) -> None:
             for name, each in RECIPES.items()
         ],
     }
-    page = click.get_current_context().make_formatter()
     for heading, rows in sections.items():
         with page.section(heading):
             page.write_dl(rows)

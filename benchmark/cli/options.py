@@ -103,7 +103,10 @@ debug_option = click.option(
 )
 grid_options = _together(
     click.option(
-        "--methods", multiple=True, metavar="A,B|all", help="[default: ce,gce,coteaching,dat]"
+        "--methods",
+        multiple=True,
+        metavar="A,B",
+        help="Methods, families, quick or all.  [default: ce,gce,coteaching,dat]",
     ),
     click.option(
         "--datasets", multiple=True, metavar="NAME|PATH", help="Comma-separated. [default: digits]"

@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from ..auditing.cross_validation import Fold, fold_specs, join_folds, train_fold
 from ..auditing.features import centred
 from ..auditing.neighbours import NeighbourIndex, Neighbours
 from ..auditing.probabilities import (
@@ -34,6 +33,7 @@ from ..execution.display import extraction_progress
 from ..execution.worker import Worker
 from ..methods import METHODS
 from ..planning.job import Job
+from ..training.cross_validation import Fold, fold_specs, join_folds, train_fold
 from ..utils.errors import UsageError, as_usage_error
 from .audit_votes import CrowdAudit
 from .single_run import SingleRun

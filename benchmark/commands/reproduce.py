@@ -1,12 +1,14 @@
 """A protocol as an experiment, and its runs beside the published figures."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..config.experiment import Experiment, read_experiment
-from ..config.protocols import PROTOCOLS
+from ..config.protocols import PROTOCOLS, Protocol
 from ..execution.sweep import execute
 from ..report.cell_statistics import MISSING, cell_statistics, spread_texts
 from ..report.comparisons import comparisons_of, legend_of
@@ -29,7 +31,8 @@ def experiment_for(name: str, **options: Any) -> Experiment:
     stated: dict[str, Any] = {
         "methods": list(protocol.published),
         "datasets": protocol.dataset,
-        "noise": protocol.noise,
+        "noise": protocol.noise_settings,
+        "trusted": protocol.trusted,
         "seeds": protocol.seeds,
         "precision": protocol.precision,
     }
@@ -48,7 +51,8 @@ def beside_published(name: str, runs: pd.DataFrame) -> pd.DataFrame:
         for cell, some in comparison.runs.groupby(["label", "condition"], observed=True):
             run = some.iloc[0]
             noise = noise_name(run["noise"], run["rate"], ":")
-            departs = run["changed_recipe"] or run["changed_settings"] or run["trusted"]
+            departs = run["changed_recipe"] or run["changed_settings"]
+            departs = departs or run["trusted"] != protocol.trusted
             departs = departs or protocol.precision not in (None, run["precision"])
             faithful = not departs and pd.isna(run["subset"]) and run["dataset"] == protocol.dataset
             figures = dict(zip(protocol.noise, protocol.published[run["method"]], strict=True))
@@ -57,6 +61,7 @@ def beside_published(name: str, runs: pd.DataFrame) -> pd.DataFrame:
                     "method": run["method"],
                     "label": run["label"],
                     "noise": noise,
+                    "rate": run["rate"],
                     "recipe": run["recipe"],
                     "follows_protocol": faithful,
                     "ours": some[protocol.column].mean(),
@@ -64,8 +69,25 @@ def beside_published(name: str, runs: pd.DataFrame) -> pd.DataFrame:
                     "published": figures.get(noise) if faithful else None,
                 }
             )
-    cells = pd.DataFrame(rows).astype({"published": float})
+    cells = pd.DataFrame(_areas(protocol, pd.DataFrame(rows)) if protocol.rates else rows)
+    cells = cells.drop(columns="rate").astype({"published": float})
     return cells.assign(difference=cells["ours"] - cells["published"])
+
+
+def _areas(protocol: Protocol, cells: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """For each method and type of noise, the area under the mean error as the rate grows."""
+    kinds = cells["noise"].str.partition(":")[0]
+    for _, curve in cells.assign(noise=kinds).sort_values("rate").groupby(["noise", "label"]):
+        first = {name: curve[name].iloc[0] for name in curve.columns}
+        figures = dict(zip(protocol.noise, protocol.published[first["method"]], strict=True))
+        faithful = curve["follows_protocol"].all() and (*curve["rate"],) == protocol.rates
+        area = np.trapezoid(100 - curve["ours"], curve["rate"]) if len(curve) > 1 else np.nan
+        yield first | {
+            "follows_protocol": faithful,
+            "ours": area,
+            "ours_text": MISSING if np.isnan(area) else f"{area:.2f}",
+            "published": figures.get(first["noise"]) if faithful else None,
+        }
 
 
 def published_table(name: str, runs: pd.DataFrame) -> Table:
@@ -85,7 +107,8 @@ def published_table(name: str, runs: pd.DataFrame) -> Table:
         for c in cells.to_dict("records")
     ]
     legend = legend_of(cells["label"])
-    notes = ["Ours: mean ± sd (n) over seeds.", *legend, f"Source: {protocol.source}."]
+    ours = "Ours: the mean over seeds." if protocol.rates else "Ours: mean ± sd (n) over seeds."
+    notes = [ours, *legend, f"Source: {protocol.source}."]
     if protocol.departures:
         notes.append(f"Where we depart from it: {protocol.departures}.")
     if cells["recipe"].nunique() > 1:
@@ -93,7 +116,8 @@ def published_table(name: str, runs: pd.DataFrame) -> Table:
     if not cells["follows_protocol"].all():
         notes.append("Runs that depart from the protocol are not set beside published figures.")
     header = ["method", "noise", "ours", "published", "difference"]
-    return Table(name, f"Test accuracy (%): {protocol.rule}", header, rows, notes, stubs=2)
+    measure = "Area under the test error" if protocol.rates else "Test accuracy"
+    return Table(name, f"{measure} (%): {protocol.rule}", header, rows, notes, stubs=2)
 
 
 def reproduce(name: str, *, quiet: bool = False, **options: Any) -> pd.DataFrame:

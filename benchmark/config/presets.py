@@ -141,6 +141,38 @@ RECIPES = {
             "jocor": _TEN_EPOCH_RAMP | {"agreement": 0.95},
         },
     ),
+    "glc-mnist": Preset(
+        Recipe(
+            backbone="glc-mlp",
+            head="linear",
+            epochs=10,
+            batch_size=32,
+            weight_decay=1e-6,
+            schedule="constant",
+            val_fraction=0,
+        ),
+        "the MNIST protocol of GLC (Hendrycks et al., 2018)",
+        {"glc": {"early_stop": False}},
+    ),
+    "robust-loss-mnist": Preset(
+        Recipe(
+            backbone="cnn4",
+            head="linear",
+            epochs=50,
+            clip_norm=5,
+            normalise=True,
+            val_fraction=0,
+            **_cosine_sgd(0.01),
+        ),
+        "the MNIST protocol of the robust losses, as in ANL (Ye et al., 2023)",
+        {
+            "gce": {"q": 0.7},
+            "sce": {"alpha": 0.01, "beta": 1},
+            "nce-rce": {"alpha": 1, "beta": 10},
+            "agce": {"a": 4, "q": 0.2},
+            "anl-ce": {"alpha": 1, "beta": 1, "delta": 1e-6},
+        },
+    ),
     "coteaching-mnist": _COTEACHING,
     "coteaching-cifar10": _COTEACHING,
     "cifar10n": _cifar10n(

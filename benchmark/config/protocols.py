@@ -19,6 +19,13 @@ class Protocol:
     precision: str | None = None
     # What still differs from the source.
     departures: str = ""
+    trusted: int = 0
+    # With these rates, each entry of `noise` is a type, and a figure is the area under its errors.
+    rates: tuple[float, ...] = ()
+
+    @property
+    def noise_settings(self) -> list[str]:
+        return [f"{kind}:{rate}" for kind in self.noise for rate in self.rates] or self.noise
 
 
 _COTEACHING = "Han et al., Co-teaching, NeurIPS 2018, tables 4 and 5"
@@ -46,6 +53,20 @@ PROTOCOLS = {
             "jocor": [98.06, 96.64],
         },
         seeds=3,
+    ),
+    "glc-mnist": Protocol(
+        "Hendrycks et al., GLC, NeurIPS 2018: the table of results in mmazeika/glc at 5b456a0",
+        "mnist",
+        ["uniform", "random-flip"],
+        {"ce": [12.3, 51.1], "glc": [6.3, 2.9]},
+        seeds=1,
+        rule="the last epoch, over 11 noise rates from 0 to 1, with 1% trusted",
+        departures=(
+            "the trusted set has the classes in proportion, every step has two trusted samples "
+            "at a weight of 1%, and the last layer has torch's initial weights"
+        ),
+        trusted=600,
+        rates=tuple(each / 10 for each in range(11)),
     ),
     "coteaching-mnist": Protocol(
         _COTEACHING,

@@ -33,6 +33,8 @@ class Recipe(BaseModel):
     lr: float = Field(default=1e-3, gt=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's beta1.
     weight_decay: float = Field(default=0.0, ge=0)
+    # A step's gradient is scaled down to this norm. With 0, it never is.
+    clip_norm: float = Field(default=0.0, ge=0)
     schedule: Literal["linear", "cosine", "step", "constant"] = "linear"
     # The share of the epochs after which `linear` falls to 0, and between tenfold `step`s.
     decay_from: float = Field(default=0.4, ge=0, lt=1)
@@ -74,7 +76,15 @@ class Recipe(BaseModel):
 
     def stored(self) -> dict[str, Any]:
         """The fields that a record holds. Options that are not in use are no part of a run's id."""
-        options = ("frozen", "probe", "ngrams", "image_size", "beside_text", "ensemble")
+        options = (
+            "frozen",
+            "probe",
+            "ngrams",
+            "image_size",
+            "beside_text",
+            "ensemble",
+            "clip_norm",
+        )
         unused = {e for e in options if getattr(self, e) == Recipe.model_fields[e].default}
         return self.model_dump(exclude=unused)
 

@@ -71,6 +71,8 @@ def _survives(method: str, data: dict[str, Any] | None = None, **changes: Any) -
 
 
 def _replays(method: str) -> None:
+    if not METHODS[method].recordable:
+        return
     # Five epochs cross the fall of the learning rate and beta1, warm-ups and ramps.
     start = partial(toy_run, method, epochs=5, augment=True)
     _, eager = finish(start())

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..training.executors import StepCall
 
@@ -46,7 +46,11 @@ class _Tape(TorchDispatchMode):
         if masked or operation in _WAITING:
             raise RuntimeError(f"a step waits for the device, at {function}")
         result = function(*args, **(kwargs or {}))
-        self._calls.append((function, args, kwargs or {}, result))
+        # Aliases keep the shapes of this moment, which a later `squeeze_` would change.
+        if torch.Tag.inplace_view not in function.tags:
+            self._calls.append(
+                tree_map_only(Tensor, Tensor.detach, (function, args, kwargs or {}, result))
+            )
         return result
 
     @torch.no_grad()

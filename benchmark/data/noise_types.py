@@ -62,6 +62,13 @@ def _blocks(_: Dataset, classes: int) -> Matrix:
     return noise.along(cycles(range(classes)[at : at + 5] for at in range(0, classes, 5)), classes)
 
 
+def _random_targets(_: Dataset, classes: int) -> Matrix:
+    """The same map for every seed. This generator and its seed give the map of GLC's paper."""
+    rng = np.random.RandomState(1)
+    others = (np.delete(np.arange(classes), each) for each in range(classes))
+    return noise.along(dict(enumerate(map(rng.choice, others))), classes)
+
+
 def drawn_by(draw: noise.Draw, summary: str) -> NoiseType:
     return NoiseType(lambda asked, *_: Noise(asked.kind, asked.rate, draw), summary)
 
@@ -74,6 +81,7 @@ NOISE_TYPES = {
         lambda _, c: np.full((c, c), 1 / c), "redrawn from all classes, the true one included"
     ),
     "pair": _by_class(lambda _, c: noise.along(cycles([range(c)]), c), "to the next class"),
+    "random-flip": _by_class(_random_targets, "to one other class, drawn once for each class"),
     "asym": _by_class(
         _similar_classes, "along the data set's map of similar classes; CIFAR-100 by superclass"
     ),

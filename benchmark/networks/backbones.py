@@ -43,6 +43,14 @@ def _projection(shape: Shape) -> nn.Module:
     return nn.Sequential(_Flatten(), layer)
 
 
+def _glc_mlp(shape: Shape) -> nn.Module:
+    first, second = nn.Linear(math.prod(shape), 128), nn.Linear(128, 128)
+    for layer in (first, second):
+        nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(_Flatten(), first, nn.ReLU(inplace=True), second, nn.ReLU(inplace=True))
+
+
 def _small_cnn(shape: Shape) -> nn.Module:
     channels, height, width = shape
     layers: list[nn.Module] = []
@@ -50,6 +58,18 @@ def _small_cnn(shape: Shape) -> nn.Module:
         layers += [nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.MaxPool2d(2)]
         layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, _Flatten(), *_dense(32 * (height // 4) * (width // 4), 128))
+
+
+def _cnn4(shape: Shape) -> nn.Module:
+    channels, height, width = shape
+    layers: list[nn.Module] = []
+    for inputs, outputs in ((channels, 32), (32, 64)):
+        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+        nn.init.kaiming_uniform_(convolution.weight, nonlinearity="relu")
+        layers += [convolution, nn.BatchNorm2d(outputs), nn.MaxPool2d(2), nn.ReLU(inplace=True)]
+    linear, *rest = _dense(64 * (height // 4) * (width // 4), 128)
+    nn.init.xavier_uniform_(linear.get_parameter("weight"))
+    return nn.Sequential(*layers, _Flatten(), linear, *rest)
 
 
 def _cnn9(shape: Shape) -> nn.Module:
@@ -84,6 +104,8 @@ BACKBONES = {
     "mlp": Backbone(_mlp, 128, "256 and 128 units with BatchNorm"),
     "plain-mlp": Backbone(_plain_mlp, 256, "one layer of 256 units, as in JoCoR"),
     "projection": Backbone(_projection, 256, "one linear layer with small initial weights"),
+    "glc-mlp": Backbone(_glc_mlp, 128, "two layers of 128 units, as in GLC"),
+    "cnn4": Backbone(_cnn4, 128, "the 4-layer CNN of the robust losses' papers", 4),
     "small-cnn": Backbone(_small_cnn, 128, "two convolutions and 128 units", 4),
     "cnn9": Backbone(_cnn9, 128, "the 9-layer CNN of Co-teaching and DAT", 28, heavy=True),
     "resnet18": Backbone(

@@ -59,7 +59,7 @@ def users_files(code: Any) -> dict[str, bytes]:
 
 
 def _without_prose(path: Path) -> str:
-    """Comments, docstrings, layout and a method's `paper_uses` do not change a result."""
+    """Comments, docstrings, layout, `paper_uses` and `passes` do not change a result."""
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError:  # In a helper that is imported late, if at all.
@@ -73,4 +73,7 @@ def _without_prose(path: Path) -> str:
 
 
 def _describes(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "paper_uses"
+    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) in (
+        "paper_uses",
+        "passes",
+    )

@@ -24,6 +24,7 @@ from ..methods import METHODS, Method
 from ..methods.settings import declared_settings, settings_model
 from ..training.batches import SMALLEST_BATCH
 from ..utils.errors import UsageError, as_usage_error, match_name
+from .method_groups import expand
 from .recipe_choice import choose_recipe
 
 MOST_RUNS = 200_000
@@ -38,7 +39,7 @@ class MethodConfig:
     changed_settings: dict[str, Any]
     # What the user set, even to its default.
     given_settings: list[str]
-    # It came in with `all`, and stays out where the data lacks what it needs.
+    # It came in with a group, and stays out where the data lacks what it needs.
     optional: bool
 
 
@@ -100,23 +101,12 @@ def _owner(name: str) -> str:
     return match_name("method", name, [*METHODS, "recipe"])
 
 
-def _asked_names(grid: Grid) -> list[str]:
-    return [match_name("method", each, [*METHODS, "all"]) for each in grid.methods]
-
-
 def _method_names(grid: Grid) -> list[str]:
-    names = _asked_names(grid)
-    if "all" not in names:
-        return names
-    return [
-        name
-        for name, method in METHODS.items()
-        if name in names
-        or (
-            not _missing_packages(method)
-            and (grid.trusted or "trusted" not in method().privileges())
-        )
-    ]
+    def can_run(method: type[Method]) -> bool:
+        has_trusted = grid.trusted or "trusted" not in method().privileges()
+        return bool(has_trusted) and not _missing_packages(method)
+
+    return [name for name, must in expand(grid.methods).items() if must or can_run(METHODS[name])]
 
 
 def _count_runs(grid: Grid) -> int:
@@ -179,7 +169,7 @@ def _resolve(experiment: Experiment, grid: Grid, source: Source) -> Iterator[Res
 
 
 def _method_configs(grid: Grid, recipe_name: str) -> Iterator[MethodConfig]:
-    asked = _asked_names(grid)
+    required = expand(grid.methods)
     for name in _method_names(grid):
         check_installed(METHODS[name])
         declared = declared_settings(METHODS[name])
@@ -194,5 +184,5 @@ def _method_configs(grid: Grid, recipe_name: str) -> Iterator[MethodConfig]:
                 method,
                 _changes(method.settings, to_jsonable_python(defaults)),
                 list(changes),
-                name not in asked,
+                not required[name],
             )

@@ -1,6 +1,7 @@
 """What stands for the source of code that has no file, as in a notebook."""
 
 import inspect
+from annotationlib import Format, get_annotations
 from types import CodeType
 from typing import Any
 
@@ -9,7 +10,10 @@ from torch import Tensor
 
 from ..utils.hashing import array_digest
 
-_NO_PART_OF_THE_CODE = {"__doc__", "__dict__", "__weakref__", "__firstlineno__", "paper_uses"}
+_NO_PART_OF_THE_CODE = {"__doc__", "__dict__", "__weakref__", "__firstlineno__"}
+_NO_PART_OF_THE_CODE |= {"paper_uses", "passes"}
+# The function that gives the annotations holds the whole class, with its line number.
+_NO_PART_OF_THE_CODE |= {"__annotate_func__", "__annotations_cache__"}
 
 
 def values_used(code: Any) -> list[Any]:
@@ -58,7 +62,7 @@ def _contents(value: Any) -> list[Any]:
 def _parts(value: Any) -> list[Any]:
     if inspect.isclass(value):
         members = {k: v for k, v in vars(value).items() if k not in _NO_PART_OF_THE_CODE}
-        return [value.__bases__, members]
+        return [value.__bases__, members, get_annotations(value, format=Format.STRING)]
     named = [value.__globals__[e] for e in _names(value.__code__) if e in value.__globals__]
     enclosed = [each.cell_contents for each in value.__closure__ or ()]
     return [value.__code__, value.__defaults__, value.__kwdefaults__, named, enclosed]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from ..config.papers import FAMILIES
 from ..results.record import Record
 from ..results.rows import as_words
 from .cell_statistics import TESTS
@@ -15,7 +16,6 @@ from .curves import Curves
 from .drawings import LEARNED, Section
 from .markup import latex_character
 from .measures import AUROC, BALANCED, PRECISION, SECONDS, Measure
-from .papers import FAMILIES
 from .ranking import once_each
 from .repeat_commands import repeating_commands
 from .scoreboard import BOLD, FAILED, UNDERLINED, Scoreboard
@@ -69,7 +69,7 @@ def page(
         "methods": [selection.methods[each] for each in places],
         "names": [selection.names[each] for each in places],
         "families": [selection.families.get(each) for each in places],
-        "familyOrder": FAMILIES,
+        "familyOrder": [each.title for each in FAMILIES],
         "highlighted": [places[each] for each in places if each in selection.highlighted],
         "isOrdered": bool(options.methods),
         "choseNoise": bool(options.noise),

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ..config.data_options import words
+from ..config.papers import FAMILIES, paper_of
 from ..config.report_options import ReportOptions
 from ..utils.errors import UsageError, match_name, plain_name
 from .comparisons import MARKS, Comparison
 from .measures import Measure
 from .ordering import best_first
-from .papers import FAMILIES, paper_of
 from .scoreboard import Scoreboard
 
 _UNMARKED = str.maketrans("", "", "".join(mark for mark, _ in MARKS.values()))
@@ -31,7 +31,7 @@ class Selection:
     @property
     def families(self) -> dict[str, str]:
         grouped = self.labels if self.options.by_family else []
-        return {each: paper_of(self.methods[each]).family for each in grouped}
+        return {each: paper_of(self.methods[each]).family.title for each in grouped}
 
     def of(self, comparison: Comparison) -> Comparison | None:
         """Its chosen part, if it has one."""
@@ -54,7 +54,9 @@ class Selection:
                 pd.concat(each.standings(rule) for each in boards).reindex(columns=labels)
             )
         if families := self.families:
-            labels = sorted(labels, key=lambda each: FAMILIES.index(families[each]))
+            labels = sorted(
+                labels, key=lambda each: [e.title for e in FAMILIES].index(families[each])
+            )
         return replace(self, labels=labels)
 
 

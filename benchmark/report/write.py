@@ -22,8 +22,8 @@ from .drawings import Drawing, Section, drawings
 from .markup import as_latex, as_markdown, as_paper_table
 from .measures import Measure
 from .page import page
-from .papers import references
 from .ranking import rank_table, rankings
+from .references import references
 from .scoreboard import Scoreboard
 from .selection import Selection, select
 from .sensitivity import Sensitivity, sensitivities

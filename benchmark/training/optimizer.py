@@ -57,6 +57,8 @@ class Optimizer:
         # Unlike autograd.grad, this lays each gradient out as its parameter is, which the
         # fused kernels assume without checking.
         loss.backward(inputs=parameters)
+        if self._recipe.clip_norm:
+            nn.utils.clip_grad_norm_(parameters, self._recipe.clip_norm)
         groups: dict[Fields, list[Tensor]] = {}
         for each in parameters:
             if each.grad is not None:

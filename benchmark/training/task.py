@@ -104,13 +104,17 @@ class TrainingTask:
     def votes(self) -> Votes:
         return self._privileged("votes")
 
+    @property
+    def trusted_labels(self) -> Tensor:
+        return self._privileged("trusted").labels
+
     def network(self) -> Network:
         shape = tuple(self.samples.inputs(slice(1)).shape[1:])
         body = self._create(partial(self._backbone.build, shape))
         return joined(body, self.head())
 
-    def head(self) -> nn.Module:
-        sizes = self.num_features, self.num_classes
+    def head(self, outputs: int | None = None) -> nn.Module:
+        sizes = self.num_features, outputs or self.num_classes
         return self._create(partial(build_head, self._recipe.head, *sizes))
 
     def module[M: nn.Module](self, build: Callable[[], M]) -> M:
@@ -147,8 +151,8 @@ class TrainingTask:
     def stream(self, among: Tensor | None = None, size: int | None = None) -> Iterator[Batch]:
         return self._endless(self.samples, among, size or self.batch_size)
 
-    def trusted_stream(self) -> Iterator[Batch]:
-        return self._endless(self._privileged("trusted"), None, self.batch_size)
+    def trusted_stream(self, size: int | None = None) -> Iterator[Batch]:
+        return self._endless(self._privileged("trusted"), None, size or self.batch_size)
 
     def _endless(self, samples: Samples, among: Tensor | None, size: int) -> Iterator[Batch]:
         while len(samples if among is None else among) >= SMALLEST_BATCH:
@@ -189,6 +193,14 @@ class TrainingTask:
     def features(self, network: Network, among: Tensor | None = None) -> Tensor:
         return self.logits(network.body, among)
 
+    def trusted_logits(self, network: nn.Module) -> Tensor:
+        return outputs([network], self._privileged("trusted"))[0]
+
+    def audit(self) -> tuple[Tensor, Tensor, Tensor]:
+        from .label_audit import audit_labels  # It imports SciPy, which other methods can skip.
+
+        return audit_labels(self, self._recipe, torch_seed(self._seed, "audit"))
+
     def log(self, **values: float | Tensor) -> None:
         for name, value in values.items():
             if name not in self._logged:
@@ -208,13 +220,18 @@ class TrainingTask:
         return {name: float(f"{e:.5g}") if math.isfinite(e) else None for name, e in means.items()}
 
     def rehearse(
-        self, method: Method, among: Tensor, judge: Callable[[], float] | None = None
+        self,
+        method: Method,
+        among: Tensor,
+        judge: Callable[[], float] | None = None,
+        epochs: int | None = None,
     ) -> None:
         self.rehearsals += 1
         seed = torch_seed(self._seed, "rehearsal", self.rehearsals)
         state = self.state.for_rehearsal(self.rehearsals)
+        recipe = self._recipe.model_copy(update={"epochs": epochs or self.epochs})
         task = type(self)(
-            self.samples[among], self.num_classes, self._recipe, seed, self.executor, {}, state
+            self.samples[among], self.num_classes, recipe, seed, self.executor, {}, state
         )
         method.start(task)
         for _ in fit(method, task):

@@ -196,6 +196,7 @@ def set_up(
     }
     # Data that streams to the GPU cannot be gathered in a CUDA graph. The results are the same.
     use_graphs = spec.execution == "graph" and train_inputs.device.type == device.type
+    use_graphs &= method.recordable
     task = task_class(
         samples(split.train, given),
         labelling.num_classes,

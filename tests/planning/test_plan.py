@@ -29,7 +29,7 @@ def test_all_means_every_method_that_can_run():
         return {job.spec.method for job in jobs(methods="all", seeds=1, noise="clean", **options)}
 
     assert set(METHODS) - names(trusted=50) == {"soft-labels", "crowd-layer", "crowd-em"}
-    assert names() == set(METHODS) - {"ce-clean", "dat-clean"}
+    assert names(trusted=50) - names() == {"ce-clean", "dat-clean", "glc", "meta-weight-net"}
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -11,8 +11,9 @@ from helpers import AWKWARD, make_record, program
 
 import dat_bench
 from dat_bench import UsageError
+from dat_bench.config.papers import PAPERS
 from dat_bench.methods import METHODS
-from dat_bench.report.papers import PAPERS, references
+from dat_bench.report.references import references
 from dat_bench.results.folder import ResultsFolder
 
 ROWS = [("ce", {}), ("gce", {}), ("coteaching", {}), ("dat", {"beta": 1}), ("dat", {"beta": 15})]

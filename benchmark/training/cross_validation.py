@@ -1,6 +1,5 @@
 """Each sample's class probabilities, from networks that did not train on it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,21 +8,17 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
+from ..auditing.probabilities import FOLDS
 from ..config.spec import RunSpec
 from ..data.dataset import Dataset, Integers
 from ..data.labelling import Labelling
 from ..data.noise import Noise
 from ..data.splits import Split, split_by_group, stratified_order
-from ..training.scoring import finite_logits
-from ..training.task import fit
-from ..training.train_run import set_up
 from ..utils.hashing import random_stream
-from .probabilities import FOLDS
-
-# A round of cross-validation each. GCE resists wrong labels; CE is quick to learn rare classes.
-ROUNDS: tuple[tuple[str, dict[str, float]], ...] = (("ce", {}), ("gce", {"q": 0.7}))
-# Networks learn the right labels before the wrong ones, so each trains only briefly.
-_SHARE_OF_EPOCHS, _FEWEST_STEPS = 0.2, 250
+from .label_audit import ROUNDS, fold_epochs
+from .scoring import finite_logits
+from .task import fit
+from .train_run import set_up
 
 
 @dataclass(frozen=True)
@@ -36,9 +31,7 @@ class Fold:
 
 def fold_specs(spec: RunSpec, samples: int) -> list[RunSpec]:
     """A spec for each network. Its seed also says which round and which fold it is for."""
-    steps = spec.recipe.steps_per_epoch(samples * (FOLDS - 1) // FOLDS)
-    epochs = max(int(_SHARE_OF_EPOCHS * spec.recipe.epochs), math.ceil(_FEWEST_STEPS / steps))
-    recipe = spec.recipe.model_copy(update={"epochs": min(epochs, spec.recipe.epochs)})
+    recipe = spec.recipe.model_copy(update={"epochs": fold_epochs(spec.recipe, samples)})
     networks = (each for each in ROUNDS for _ in range(FOLDS))
     return [
         replace(spec, recipe=recipe, method=method, settings=settings, seed=seed)

@@ -60,6 +60,20 @@ class NCERCELoss(_SampleLoss):
     method = "nce-rce"
 
 
+class AGCELoss(_SampleLoss):
+    method = "agce"
+
+
+class ANLCELoss(_SampleLoss):
+    """Without the L1 penalty, which needs the network's weights."""
+
+    method = "anl-ce"
+
+
+class LogitClipLoss(_SampleLoss):
+    method = "logitclip"
+
+
 class LabelSmoothingLoss(_SampleLoss):
     method = "label-smoothing"
 
@@ -82,6 +96,15 @@ class ForwardLoss(_SampleLoss):
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         self._method.log_columns = self.log_columns  # `to` may have moved it.
         return super().forward(logits, labels)
+
+
+class GJSLoss(_Loss):
+    """For one network's logits on two views of a batch."""
+
+    method = "gjs"
+
+    def forward(self, first: Tensor, second: Tensor, labels: Tensor) -> Tensor:
+        return self._method.loss(*map(_at_least_float32, (first, second)), labels).mean()
 
 
 class ELRLoss(_Loss):

@@ -31,6 +31,9 @@ class MarginTracker(Method):
 
     def steps(self, epoch: int) -> Iterator[Step]:
         if epoch < self.share * self.task.epochs:
+            if epoch == 1:  # The first epoch's margins are mostly those of the random start.
+                self.sums.zero_()
+                self.counts.zero_()
             yield from super().steps(epoch)
 
     def step(self, batch: Batch) -> Tensor:

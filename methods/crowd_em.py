@@ -24,7 +24,10 @@ def vote_evidence(votes: Votes, posterior: Tensor, prior: float) -> Tensor:
 class CrowdEM(Method):
     """EM of the network and the annotators' confusion matrices, with one E-step an epoch.
 
-    It follows the EM baseline of Rodrigues and Pereira, 2018, but starts from the vote shares.
+    It is the textbook form of the EM baseline of Rodrigues and Pereira, 2018. Their code starts
+    from the majority, counts confusions against the network's predictions, and normalises neither
+    the matrices nor the posteriors. This starts from the vote shares, and counts against the
+    last posterior.
     """
 
     passes = 1.3

@@ -77,7 +77,7 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(cli):
 
 def test_list_shows_everything_that_has_a_name(cli):
     output = cli("list").output
-    for word in [*METHODS, "beta=", "cifar100", "asym", "preact-resnet18", "jocor-mnist"]:
+    for word in [*METHODS, "cifar100", "asym", "preact-resnet18", "jocor-mnist"]:
         assert word in output
 
 

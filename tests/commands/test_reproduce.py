@@ -23,12 +23,15 @@ def test_each_protocol_plans_every_cell_and_each_recipe_trains(name, monkeypatch
         return class_conditional(f"human:{label_set}", 0.2, to_others(4))
 
     monkeypatch.setattr(cifar_n, "crowd_noise", crowd_stand_in)
-    protocol, dataset = PROTOCOLS[name], blobs(count=12, shape=(28, 28, 1))
+    protocol, dataset = (
+        PROTOCOLS[name],
+        blobs(count=12 + PROTOCOLS[name].trusted, shape=(28, 28, 1)),
+    )
     dataset = replace(
         dataset, test_inputs=dataset.test_inputs[:2], test_labels=dataset.test_labels[:2]
     )
     plan = make_plan(experiment_for(name, out=tmp_path, devices="cpu"), load=lambda *_: dataset)
-    assert len(plan.jobs) == protocol.seeds * sum(map(len, protocol.published.values()))
+    assert len(plan.jobs) == protocol.seeds * len(protocol.published) * len(protocol.noise_settings)
     assert not any(job.changed_recipe or job.changed_settings for job in plan.jobs)
     for job in {job.method: job for job in plan.jobs}.values():
         labelling = draw_labelling(job.spec, dataset, job.noise)
@@ -52,6 +55,20 @@ def test_a_changed_protocol_is_not_set_beside_the_paper():
     table = published_table("jocor-mnist", runs_frame([record(changed_recipe={"epochs": 2})]))
     assert table.rows[0][3:] == ["–", "–"]
     assert "depart" in table.notes[-1]
+
+
+def test_glcs_figure_is_the_area_under_the_errors_of_all_its_rates():
+    def table(rates):
+        runs = [
+            make_record(test_acc=[100 - 20 * each], noise=f"uniform:{each}", trusted=600)
+            for each in rates
+        ]
+        for each in runs:
+            each.spec.dataset = "mnist"
+        return published_table("glc-mnist", runs_frame(runs)).rows
+
+    assert table(PROTOCOLS["glc-mnist"].rates) == [["ce", "uniform", "10.00", "12.30", "-2.30"]]
+    assert table([0, 0.5]) == [["ce", "uniform", "2.50", "–", "–"]]
 
 
 def test_cifar10n_follows_its_source():

@@ -42,7 +42,7 @@ def told(text, dataset, **changes):
 
 
 @given(
-    st.sampled_from(["sym", "uniform", "pair", "asym", "asym-blocks"]),
+    st.sampled_from(["sym", "uniform", "pair", "random-flip", "asym", "asym-blocks"]),
     rates,
     st.integers(2, 12),
     st.integers(0, 99),

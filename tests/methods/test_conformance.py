@@ -24,7 +24,8 @@ def test_is_told_only_what_it_declares(method):
         "transition": lambda: run.task.transition,
         "trusted": run.task.trusted_stream,
     }
-    for privilege, ask in asks.items():
+    trusted = [lambda: run.task.trusted_labels, lambda: run.task.trusted_logits(run.method.network)]
+    for privilege, ask in [*asks.items(), *(("trusted", each) for each in trusted)]:
         if privilege in run.method.privileges():
             assert ask() is not None
         else:

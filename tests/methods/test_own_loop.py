@@ -49,6 +49,9 @@ def test_labels_may_be_names_or_lack_a_class():
         (losses.MAELoss("none"), [0.5, 0.8]),
         (losses.SCELoss(alpha=1, beta=0), math.log(10) / 2),
         (losses.NCERCELoss(alpha=0), 0.65 * math.log(1e4)),
+        (losses.AGCELoss(a=1, q=1), 0.65),
+        (losses.ANLCELoss(alpha=1, beta=0), (0.2 + math.log(0.2) / math.log(0.014)) / 2),
+        (losses.LogitClipLoss(tau=10), math.log(10) / 2),
         (losses.LabelSmoothingLoss(epsilon=0), math.log(10) / 2),
         # Label 0 comes from classes 0 and 2, and label 1 from classes 0 and 1.
         (losses.ForwardLoss([[0.6, 0.4, 0], [0, 0.6, 0.4], [0.4, 0, 0.6]]), -math.log(0.064) / 2),
@@ -67,6 +70,9 @@ def test_losses_with_a_memory_or_two_networks():
     pair = LOGITS, LOGITS, LABELS, 0.5
     assert losses.CoTeachingLoss()(*pair).item() == pytest.approx(2 * math.log(2))
     assert losses.JoCoRLoss(agreement=0.5)(*pair).item() == pytest.approx(math.log(2))
+    sure = 50 * torch.eye(3)[LABELS]
+    assert losses.GJSLoss()(sure, sure, LABELS).item() == pytest.approx(0, abs=1e-6)
+    assert losses.GJSLoss()(sure, sure, 1 - LABELS).item() == pytest.approx(2)
     with pytest.raises(UsageError, match=r"Bad gce\.q"):
         losses.GCELoss(q=2)
 

@@ -16,10 +16,15 @@ from matplotlib.transforms import Bbox
 
 LineStyles = dict[str, dict[str, Any]]
 # All lengths are in inches. Margins are set by hand, since laying out costs more than drawing.
-WIDTH, LINE, LETTER = 3.25, 0.125, 0.055
+WIDTH, LINE, LETTER = 3.25, 0.14, 0.052
 _TALLEST_GRID, _ABOVE, _BELOW, _BETWEEN = 6.8, 0.19, 0.18, 0.14
+_SMALL: dict[str, Any] = {"fontsize": 7.5, "linespacing": 1.2}
 _STYLE = {
-    **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"], 7),
+    **dict.fromkeys(["font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"], 8),
+    # The first is like the Times of most papers, and is far quicker to embed than the second.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "text.hinting": "no_hinting",
+    "path.simplify_threshold": 0.3,
     **{f"{axis}tick.major.{name}": 2 for axis in "xy" for name in ("size", "pad")},
     "axes.titlepad": 3,
     "axes.titley": 1.0,
@@ -89,15 +94,13 @@ def panels(
     inches = figure.dpi_scale_trans
     figure.text(
         (left + WIDTH) / 2,
-        sum(keys) + 0.02,
+        sum(keys) + 0.04,
         shortened(x, WIDTH - left),
         ha="center",
         transform=inches,
     )
     figure.text(0.02, (foot + total) / 2, y, rotation=90, va="center", transform=inches)
-    figure.text(
-        0.02, 0.04, "\n".join(notes), va="bottom", color="0.3", fontsize=6.5, transform=inches
-    )
+    figure.text(0.02, 0.04, "\n".join(notes), va="bottom", color="0.3", transform=inches, **_SMALL)
     if names:
         handles = [Line2D([], [], **style) for style in legend.values()]
         spacing = {"labelspacing": 0.25, "columnspacing": 1, "borderaxespad": 0, "handlelength": 3}
@@ -119,7 +122,7 @@ def render(name: str, title: str, draw: Callable[[], Figure]) -> dict[str, bytes
         figure = draw()
         figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
         lines, height = _wrapped(title), figure.get_figheight()
-        figure.text(0.01, 1 + 0.03 / height, "\n".join(lines), va="bottom", fontsize=6.5)
+        figure.text(0.01, 1 + 0.03 / height, "\n".join(lines), va="bottom", **_SMALL)
         taller = Bbox.from_bounds(0, 0, WIDTH, height + LINE * len(lines) + 0.06)
         quick = {"compress_level": 3}
         figure.savefig(

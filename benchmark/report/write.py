@@ -3,6 +3,7 @@
 import gc
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -99,20 +100,25 @@ def write_report(*results: str | Path, config: str | Path | None = None, **optio
     priority = [
         *dict.fromkeys([*(e.baseline for e in boards[:1]), *(marked or dat), *selection.labels])
     ]
+    wanted = [*drawings(sections, rules, ranked, records, priority)]
+    with ThreadPoolExecutor(1) as beside:  # This thread mostly waits for the figures' processes.
+        html = beside.submit(page, sections, rules, tuning, records, selection, priority)
+        rows = beside.submit(lambda: [row for e in boards for row in e.summary_rows(shown)])
+        figures = _figures(wanted)
     contents: dict[str, str | bytes] = {
-        "index.html": page(sections, rules, tuning, records, selection, priority),
+        "index.html": html.result(),
         "tables.md": as_markdown(tables),
         "tables.tex": as_latex(tables),
         "references.bib": references(each.comparison.runs for each in boards),
         **{f"tables/{each.name}.tex": as_paper_table(each) for each in tables if each.rows},
-        **_figures([*drawings(sections, rules, ranked, records, priority)]),
+        **figures,
     }
     # Nothing is written until all of it can be.
     outputs |= {name: _own(folder / name).check() for name in contents if name not in outputs}
     for name, content in contents.items():
         outputs[name].write(content)
     if boards:
-        outputs["tables.csv"].write_records([row for e in boards for row in e.summary_rows(shown)])
+        outputs["tables.csv"].write_records(rows.result())
     else:
         outputs.pop("tables.csv").remove()
     files = [each.path for each in outputs.values()]

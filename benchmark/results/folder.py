@@ -1,13 +1,14 @@
 """A results folder: one JSON record a run, and the CSV files derived from them."""
 
 import csv
-import json
 import logging
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
+
+from pydantic_core import from_json
 
 from ..utils.errors import UsageError
 from ..utils.files import atomic_text, escape_formula, remove_drafts, writable_folder
@@ -89,7 +90,7 @@ class ResultsFolder:
 
     def _read(self, name: str, content: Callable[[], bytes]) -> Record | None:
         try:
-            stored = json.loads(content())
+            stored = from_json(content())
             if not stored["format"] > FORMAT:
                 return Record.model_validate(stored)
         except ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error:

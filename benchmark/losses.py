@@ -19,7 +19,7 @@ def _method(name: str, settings: dict[str, Any]) -> Any:
 
 
 class _Loss(nn.Module):
-    """Its keywords are the settings that `dat-bench list` shows for its method."""
+    """Its keywords are the settings that `dat-bench list METHOD` shows."""
 
     method: ClassVar[str]
 

@@ -35,6 +35,6 @@ class ActiveNegativeLoss(LossMethod):
         return self.alpha * active + self.beta * negative
 
     def step(self, batch: Batch) -> Tensor:
-        norm = torch.stack([each.abs().sum() for each in self.network.parameters()]).sum()
+        norm = torch.cat([each.flatten() for each in self.network.parameters()]).abs().sum()
         loss = self.loss(self.network(batch.inputs), batch.labels).mean()
         return self.task.descend(loss + self.delta * norm, self.network)

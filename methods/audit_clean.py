@@ -16,18 +16,14 @@ class AuditThenCrossEntropy(Method):
     # On pixels, where the audit trains networks. On vectors it costs little more than CE.
     passes = 3
 
-    lead: float = setting(
-        0.0,
-        "also correct each disputed label whose score is above 1 less this",
-        ge=0,
-        le=0.5,
-        search=(0, 0.5),
+    threshold: float = setting(
+        1.0, "score above which even an unflagged label is corrected", ge=0.5, le=1, search=(0.5, 1)
     )
 
     def setup(self) -> None:
         self.scores, suggestions, flagged = self.task.audit()
         self.labels = torch.where(
-            flagged | (self.scores > 1 - self.lead), suggestions, self.task.labels
+            flagged | (self.scores > self.threshold), suggestions, self.task.labels
         )
 
     def steps(self, epoch: int) -> Iterator[Step]:

@@ -15,16 +15,17 @@ class CORES(Method):
     """Rewards confidence, and sieves out labels less likely than the average. Cheng et al., 2021.
 
     The paper's first phase, without its consistency training. The authors divide the learning
-    rate by 1 + beta; this divides the loss.
+    rate by 1 + beta; this divides the loss. Their beta is 2, their warm-up 0.1 and their ramp
+    0.3; the defaults were chosen on noisy validation.
     """
 
     paper_uses = ("sgd",)
 
     beta: float = setting(
-        2.0, "weight of the confidence regulariser, per ten classes", ge=0, search=(0.2, 4)
+        1.0, "weight of the confidence regulariser, per ten classes", ge=0, search=(0.2, 4)
     )
-    warmup: float = setting(0.1, "share of the epochs of plain CE", ge=0, lt=1, search=(0.03, 0.3))
-    ramp: float = setting(0.3, "share of the epochs over which beta sets in", gt=0, le=1)
+    warmup: float = setting(0.03, "share of the epochs of plain CE", ge=0, lt=1, search=(0.01, 0.3))
+    ramp: float = setting(0.1, "share of the epochs over which beta sets in", gt=0, le=1)
     sieve_from: float = setting(
         0.3, "share of the epochs before the sieve starts", ge=0, lt=1, search=(0.1, 0.5)
     )

@@ -29,7 +29,7 @@ class GoldLossCorrection(ForwardCorrection):
     """
 
     passes = 2
-    paper_uses = ()
+    paper_uses = ()  # type: ignore[assignment]
 
     early_stop: bool = setting(
         False, "stop the first network by its loss on a tenth of the noisy labels"

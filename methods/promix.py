@@ -29,7 +29,7 @@ class ProMix(Method):
 
     Each network has a second head, the only one to learn from unselected samples. Both heads see
     the same blends. Unselected samples are masked out of the blends' losses, but still pass
-    through BatchNorm.
+    through BatchNorm. The ramps start when the warm-up ends.
     """
 
     passes = 8.7
@@ -88,7 +88,7 @@ class ProMix(Method):
         views = torch.cat([batch.inputs, batch.strong_view()])
         logits = [self.both_heads(own, views).chunk(2, dim=1) for own in (0, 1)]
         predictions = torch.stack([weak[0].detach().softmax(1) for weak, _ in logits])
-        first, second = (self.loss(own, batch, *logits[own], predictions) for own in (0, 1))
+        first, second = (self.loss(own, batch, logits[own], predictions) for own in (0, 1))
         return self.task.descend(first + second, *self.networks, *self.pseudo_heads)
 
     def reliable(self, own: int, batch: Batch, predictions: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,8 +102,9 @@ class ProMix(Method):
         ranks = (confidences.mean(0) * agreed).argsort(descending=True, stable=True).argsort()
         return clean, clean | agreed & (ranks < int(_MOST_SELECTED * len(clean)) - clean.sum())
 
-    def loss(self, own: int, batch: Batch, weak: Tensor, strong: Tensor, p: Tensor) -> Tensor:
-        """For one network. `p` holds both networks' predictions."""
+    def loss(self, own: int, batch: Batch, views: Sequence[Tensor], p: Tensor) -> Tensor:
+        """For one network, from its logits on both `views`. `p` has both networks' predictions."""
+        weak, strong = views
         bias, other_bias = self.debias * self.shares[own].clamp(min=1e-12).log()
         clean, chosen = self.reliable(own, batch, p)
         labels = torch.where(clean, batch.labels, (weak[0].detach() - bias).argmax(1))

@@ -27,14 +27,15 @@ class TransitionLayer(nn.Module):
 class VolMinNet(Method):
     """Learns the transition matrix of least volume together with the network. Li et al., 2021.
 
-    The matrix has Adam, as in the authors' code for MNIST and CIFAR-100.
+    The matrix has Adam, as in the authors' code for MNIST and CIFAR-100. Their rate is 0.01; the
+    default was chosen on noisy validation.
     """
 
     paper_uses = ("sgd",)
     recordable = False  # A determinant may wait for the device.
 
     weight: float = setting(1e-4, "weight of the log volume (lambda)", ge=0, search=(1e-5, 1e-2))
-    lr: float = setting(0.01, "learning rate of the matrix", gt=0, search=(1e-4, 3e-2))
+    lr: float = setting(1e-3, "learning rate of the matrix", gt=0, search=(1e-4, 3e-2))
 
     def setup(self) -> None:
         self.transition = self.task.module(lambda: TransitionLayer(self.task.num_classes))

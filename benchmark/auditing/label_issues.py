@@ -87,7 +87,7 @@ def _lead_needed(guesses: Integers, labels: Integers, classes: int) -> NDArray[n
     """For each label. The less often it strays onto sure samples, the more it is believed."""
     strays = np.bincount(labels[labels != guesses], minlength=classes)
     others = len(guesses) - np.bincount(guesses, minlength=classes)
-    expected = strays.sum() * others / max(1, others.sum())
+    expected = strays.sum() * others / max(1, int(others.sum()))
     noise = strays.sum() / len(guesses) * (strays + 0.1) / (expected + 0.1)
     rarity = np.log(_PLAINLY_NOISY / (noise + _LEAST_NOISE))
     return _LEAST_LEAD + _LEAD_PER_E * rarity.clip(0)

@@ -68,8 +68,9 @@ class NeighbourIndex:
         found = self._search(self._points, count + 1)
         own = found.indices == np.arange(len(self._points))[:, None]
         own[~own.any(1), -1] = True  # A sample with many copies may not be among its nearest.
+        shape = len(own), -1
         return Neighbours(
-            *(e[~own].reshape(len(own), -1) for e in (found.indices, found.similarities))
+            found.indices[~own].reshape(shape), found.similarities[~own].reshape(shape)
         )
 
     def _search(self, points: Floats, count: int) -> Neighbours:

@@ -148,14 +148,12 @@ def _of_labels(evidence: Evidence, checked: Any, seed: int, files: AuditFiles) -
         files.write_probabilities(evidence.probabilities)
         counts = {
             "samples": len(labels),
-            "flagged": issues.flagged.sum(),
-            "review": issues.review.sum(),
+            "flagged": int(issues.flagged.sum()),
+            "review": int(issues.review.sum()),
         }
         files.write_summary(
             rate,
-            {k: int(v) for k, v in counts.items()}
-            | {"training_seconds": round(evidence.seconds, 2)}
-            | truth,
+            counts | {"training_seconds": round(evidence.seconds, 2)} | truth,
         )
         kinds = {"duplicates": evidence.duplicates, "outliers": evidence.outliers}
         texts = [rate.describe(), *found.remarks]

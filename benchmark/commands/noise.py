@@ -46,7 +46,7 @@ def add_noise(
     if given.dtype.kind in "ui" and given.min() >= 0:
         count = num_classes or int(given.max()) + 1
         names, numbers = np.arange(min(count, MOST_CLASSES + 1)), given.astype(np.int64)
-    if not max(2, numbers.max() + 1) <= len(names) <= MOST_CLASSES:
+    if not max(2, int(numbers.max()) + 1) <= len(names) <= MOST_CLASSES:
         raise UsageError(
             f"The labels must be among 2 to {MOST_CLASSES:,} classes; see num_classes."
         )

@@ -81,7 +81,7 @@ def text_features(
     """Side by side: the sentence embeddings, the n-grams, and the table's other columns."""
     parts = [
         embeddings,
-        ngrams and ngrams(texts).numpy(),
+        ngrams(texts).numpy() if ngrams else None,
         column_weight(columns.shape[1]) * columns,
     ]
     return np.concatenate([each for each in parts if each is not None], 1)

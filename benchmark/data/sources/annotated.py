@@ -70,7 +70,7 @@ def _joined(samples: Collection, annotations: Annotations, is_the_data: bool) ->
     if (unknown := rows < 0).any():
         example = table["id"][unknown].iloc[0]
         left_out.append(
-            f"{counted(unknown.sum(), 'vote')} (no sample has an id such as {example!r})"
+            f"{counted(int(unknown.sum()), 'vote')} (no sample has an id such as {example!r})"
         )
     table = table[~unknown & ~_are_gaps(samples, annotations)]
     if (earlier := table.duplicated(["sample", "annotator"], keep="last")).any():
@@ -108,7 +108,7 @@ def _joined(samples: Collection, annotations: Annotations, is_the_data: bool) ->
     filled = as_text(np.where(has_label[kept], own.iloc[kept], majority))
     fact = (
         f"Votes: {len(table):,} from {counted(len(names), 'annotator')} in {annotations.name}, on "
-        f"{counted(has_votes.sum(), 'sample')}, matched by {by}."
+        f"{counted(int(has_votes.sum()), 'sample')}, matched by {by}."
     )
     named = [*samples.ids] if ids is None else ids.iloc[kept].tolist()
     return Annotated(replace(samples, labels=filled), classes, votes, [*names], named, fact)

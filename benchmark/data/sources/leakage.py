@@ -56,7 +56,7 @@ def separate(name: str, count: int, copies: Integers, groups: Integers | None) -
     numberings = {"with a copy in the test set": copies, "whose group is in the test set": groups}
     for what, numbering in numberings.items():
         if numbering is not None and (shared := also_in_test(numbering, count) & kept).any():
-            left_out.append(f"{counted(shared.sum(), 'training sample')} {what}")
+            left_out.append(f"{counted(int(shared.sum()), 'training sample')} {what}")
             kept &= ~shared
     if not kept.any():
         raise UsageError(

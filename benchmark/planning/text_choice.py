@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from ..config.recipe import NGRAMS, Recipe
 from ..data.cache import remembered, texts_digest
@@ -56,7 +57,7 @@ def choose_text_features(source: Source, recipe: Recipe, hold_out: bool) -> Text
     return TextChoice(choices[best], reason)
 
 
-def _log_losses(model: str, texts: pd.Series[str], labels: Integers) -> dict[str, float]:
+def _log_losses(model: str, texts: pd.Series[str], labels: Integers) -> dict[str, NDArray[Any]]:
     embeddings = np.concatenate([*embedded(model, texts, torch.device("cpu"), "fp32")])
     ngrams = Ngrams.fit(texts, dimensions_for(len(texts)))(texts.tolist()).numpy()
     targets = (labels[:, None] == np.unique(labels)).astype(np.float32)
@@ -66,6 +67,6 @@ def _log_losses(model: str, texts: pd.Series[str], labels: Integers) -> dict[str
         "both": np.hstack([embeddings, ngrams]),
     }
     return {
-        name: -float((targets * LeaveOneOut(each).log_probabilities(targets)).sum(1).mean())
+        name: np.asarray(-(targets * LeaveOneOut(each).log_probabilities(targets)).sum(1).mean())
         for name, each in candidates.items()
     }

@@ -23,7 +23,7 @@ from dat_bench.commands.single_run import plan_single_run
 from dat_bench.config.presets import MINILM
 from dat_bench.data.builtin import load_dataset
 
-IMAGES, SEEDS, PENALTIES = 8000, range(3), np.logspace(-4, 0, 5)
+IMAGES, SEEDS, PENALTIES = 8000, range(3), np.logspace(4, 0, 5)
 
 
 def prepared(data, **options):
@@ -50,7 +50,7 @@ def cases():
 def peer_scores(features, labels, seed):
     """Both of cleanlab's scores, for the penalty with the least held-out log loss."""
     folds = StratifiedKFold(5, shuffle=True, random_state=seed)
-    models = (LogisticRegression(C=each, max_iter=300) for each in PENALTIES)
+    models = (LogisticRegression(alpha=each, max_iter=300) for each in PENALTIES)
     tried = (
         cross_val_predict(e, features, labels, cv=folds, method="predict_proba") for e in models
     )

@@ -20,9 +20,9 @@ from dat_bench.data.crowds.dawid_skene import dawid_skene
 
 def crowdlab(votes, features):
     majority = votes.majority(np.random.default_rng(0))
-    penalties = np.logspace(-4, 0, 5)
-    tuned = LogisticRegressionCV(Cs=penalties, scoring="neg_log_loss", max_iter=300)
-    model = LogisticRegression(C=np.mean(tuned.fit(features, majority).C_), max_iter=300)
+    penalties = np.logspace(4, 0, 5)
+    tuned = LogisticRegressionCV(alphas=penalties, scoring="neg_log_loss", max_iter=300)
+    model = LogisticRegression(alpha=tuned.fit(features, majority).alpha_, max_iter=300)
     probabilities = cross_val_predict(model, features, majority, method="predict_proba")
     wide = np.full((votes.num_samples, votes.annotators.max() + 1), np.nan)
     wide[votes.samples, votes.annotators] = votes.labels

@@ -17,7 +17,7 @@ from dat_bench.config.presets import MINILM
 
 def regression(train, test, dataset):
     """Its penalty has the least held-out log loss, and it then trains on every sample."""
-    model = LogisticRegressionCV(Cs=np.logspace(-1, 2, 7), scoring="neg_log_loss", max_iter=300)
+    model = LogisticRegressionCV(alphas=np.logspace(1, -2, 7), scoring="neg_log_loss", max_iter=300)
     return 100 * np.mean(
         model.fit(train, dataset.train_labels).predict(test) == dataset.test_labels
     )

@@ -27,7 +27,7 @@ for name in sys.argv[1:] or ["music", "hausa", "trec-weak", "sentiment-crowd", "
         )
     data = plan_single_run(name, "ce", 0, {}, quiet=True).data
     data = data.with_features(torch.device("cpu"), "fp32", lambda _: None)
-    model = LogisticRegressionCV(Cs=np.logspace(-3, 2, 8), scoring="neg_log_loss", max_iter=300)
+    model = LogisticRegressionCV(alphas=np.logspace(3, -2, 8), scoring="neg_log_loss", max_iter=300)
     guesses = model.fit(data.train_inputs, data.train_labels).predict(data.test_inputs)
     print(
         f"{name}: train {np.mean([each.test_acc for each in chosen]):.1f} "

@@ -78,7 +78,7 @@ def duplicates_by(
     rows = rows[np.argsort(sets[rows], kind="stable")]
     is_test, by_set = rows >= count, sets[rows]
     known = pd.Series(labels[rows]).where(labels[rows] >= 0)
-    columns = {
+    columns: dict[str, object] = {
         "set": pd.factorize(by_set)[0],
         "part": np.where(is_test, "test", "train"),
         "row": rows - count * is_test,

@@ -75,7 +75,8 @@ def _sentiment(texts: bytes, truth: bytes, answers: bytes) -> Tables:
 
 def _long(votes: np.ndarray, names: np.ndarray) -> pd.DataFrame:
     rows, annotators = np.nonzero(votes >= 0)
-    return pd.DataFrame({"id": rows, "annotator": annotators, "label": names[votes[votes >= 0]]})
+    labels = names.take(votes[rows, annotators])
+    return pd.DataFrame({"id": rows, "annotator": annotators, "label": labels})
 
 
 def _with_votes(clean: pd.DataFrame, test: pd.DataFrame, votes: pd.DataFrame) -> Tables:

@@ -11,8 +11,8 @@ from ..training.batches import Samples
 from ..training.train_run import Run
 from .best_epoch import Fitted
 
-# As scikit-learn's C, for inputs whose mean square is 1. It tries them until the loss rises.
-_WEAKENINGS = np.logspace(-4, 2, 13)
+# As scikit-learn's alpha, for inputs whose mean square is 1. It tries them until the loss rises.
+_PENALTIES = np.logspace(4, -2, 13)
 _MOST_VALUES, _ITERATIONS = 50_000_000, 100
 # What a class with no training sample gets.
 _NEVER = -30.0
@@ -20,7 +20,7 @@ _NEVER = -30.0
 
 def regression_cost(samples: int, width: int, classes: int) -> float:
     """In floating-point operations, for about half of the penalties."""
-    return 4 * min(samples * width, _MOST_VALUES) * classes * _ITERATIONS * len(_WEAKENINGS) / 2
+    return 4 * min(samples * width, _MOST_VALUES) * classes * _ITERATIONS * len(_PENALTIES) / 2
 
 
 def _inputs(samples: Samples) -> Tensor:
@@ -39,9 +39,9 @@ def fit_regression(run: Run) -> Fitted:
     scaled, labels = ((inputs - mean) / size).numpy(), train.labels.cpu().numpy()
     model = LogisticRegression(warm_start=True, max_iter=_ITERATIONS)
     tried: list[tuple[float, Tensor, Tensor]] = []
-    for weakening in _WEAKENINGS if len(np.unique(labels)) > 1 else ():
+    for penalty in _PENALTIES if len(np.unique(labels)) > 1 else ():
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=weakening).fit(scaled, labels)
+            model.set_params(alpha=penalty).fit(scaled, labels)
         weight, bias = torch.zeros(classes, len(mean)), torch.full((classes,), _NEVER)
         bias[model.classes_] = 0
         fitted = model.classes_[-len(model.coef_) :]  # For two classes, there is one row.

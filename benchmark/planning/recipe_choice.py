@@ -41,9 +41,10 @@ def choose_recipe(
         defaults, facts = defaults | choice.fields, [choice.reason]
     with as_usage_error():
         recipe = _checked(Recipe(**defaults | changes))
-    wanted = requirements(recipe, experiment.hold_out) if recipe.is_pretrained else None
-    if wanted and wanted.reads_text and not recipe.frozen and source.train.kind == "text":
-        defaults["beside_text"] = source.load(wanted).train.array.shape[1]
+    if recipe.is_pretrained and not recipe.frozen and source.train.kind == "text":
+        wanted = requirements(recipe, experiment.hold_out)
+        if wanted.reads_text:
+            defaults["beside_text"] = source.load(wanted).train.array.shape[1]
     recipe = recipe.model_copy(update={"beside_text": defaults["beside_text"]})
     return RecipeChoice(name, recipe, defaults, facts)
 

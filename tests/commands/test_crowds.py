@@ -58,7 +58,7 @@ def test_run_compares_the_ways_to_use_votes(tmp_path):
     assert (len(rates), rates.idxmin(), rates.idxmax()) == (4, "votes:consensus", "votes:random")
     dat_bench.write_report(tmp_path, out=tmp_path / "report")
     tables = (tmp_path / "report/tables.md").read_text(encoding="utf-8")
-    assert "soft-labels°" in tables
+    assert "Soft labels°" in tables
     assert "° reads every annotator" in tables
 
 

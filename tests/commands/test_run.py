@@ -70,7 +70,8 @@ def test_run_resume_and_report(cli):
     twin = runs[runs["run_id"] == alone["run_id"][0]]
     assert alone[SCORES].to_numpy().tolist() == twin[SCORES].to_numpy().tolist()
 
-    assert "(2)" in cli("report results b").output  # The shared run counts once.
+    cli("report results b")
+    assert {*pd.read_csv("reports/tables.csv")["n"]} == {2}  # The shared run counts once.
     # Four of any report, and one for each curve that the two methods log.
     assert len(list(Path("reports").glob("*.png"))) == len(list(Path("reports").glob("*.pdf"))) == 6
 
@@ -86,7 +87,8 @@ def test_diagnostics_join_stored_runs_without_changing_them(cli):
     pd.testing.assert_frame_equal(measured[SCORES], plain[SCORES])
     assert (measured["divergence"] <= measured["divergence_hh"]).all()
     assert "0 to run" in cli(f"{command} --divergence").output
-    assert "vacuous" in cli("report").output
+    cli("report")
+    assert "vacuous" in Path("reports/tables.md").read_text(encoding="utf-8")
     assert len(list(Path("reports").glob("*-features.*"))) == 2
 
 

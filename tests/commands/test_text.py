@@ -86,11 +86,13 @@ def test_a_list_of_strings(tmp_path):
 @pytest.mark.parametrize("options", [{"backbone": "ngrams"}, FINE_TUNE])
 def test_every_method_runs_on_text_and_none_as_ce(tmp_path, options):
     grid = {"methods": "all", "seeds": 1, "epochs": 3, "trusted": 8, "precision": "fp32"}
-    runs = dat_bench.run(datasets=noisy_texts(90), out=tmp_path, quiet=True, **grid | options)
+    # So short a run never reaches the usual limit on the logits.
+    grid |= options | {"set": {"logitclip.tau": 0.1, **options.get("set", {})}}
+    runs = dat_bench.run(datasets=noisy_texts(90), out=tmp_path, quiet=True, **grid)
     assert set(runs["status"]) == {"ok"}
     assert len(runs) == len(METHODS) - 3
     losses = dat_bench.load_curves(tmp_path).groupby("method")["loss"].last()
-    assert (losses.drop("ce") != losses["ce"]).all()
+    assert [*losses.index[losses == losses["ce"]]] == ["ce"]
 
 
 def test_tune_and_verify(cli):

@@ -126,10 +126,10 @@ def test_from_trials_to_tuned_runs_and_their_report(cli):
     cli(f"run {flags} --seeds 1")
     tables = dat_bench.write_report().tables
     assert {row[0]: row[1][-3:] for row in tables[0].rows} == {
-        "ce": "(1)",
-        "ce (tuned, 3 trials)": "(2)",
-        "gce [paper: SGD]": "(1)",
-        "gce (tuned, 3 trials)": "(2)",
+        "CE": "(1)",
+        "CE (tuned, 3 trials)": "(2)",
+        "GCE [paper: SGD]": "(1)",
+        "GCE (tuned, 3 trials)": "(2)",
     }
     assert tables[-1].header[-2] == "peeking"
 

@@ -30,4 +30,4 @@ def test_from_an_idea_to_a_table(cli):
     assert table["n"].to_dict() == {"ce": 3, "coteaching": 3, "peers": 3}
     assert table.loc["peers", "pairs"] == 3
     assert len(list(Path("reports").glob("*-logged-*_share.png"))) == 2
-    assert "<h4>effective_share</h4>" in Path("reports/index.html").read_text(encoding="utf-8")
+    assert '"effective_share"' in Path("reports/index.html").read_text(encoding="utf-8")

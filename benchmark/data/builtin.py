@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,10 @@ from .splits import stratified_order
 
 
 def _read_digits(data_dir: Path) -> Dataset:
-    from sklearn.datasets import load_digits  # A second to import; other data sets skip it.
-
-    digits = load_digits()
-    inputs, labels = digits.images / 16, digits.target
+    # scikit-learn's own file, since importing it for `load_digits` takes as long as a short run.
+    file = distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
+    rows = np.loadtxt(str(file), np.int64, delimiter=",")
+    inputs, labels = rows[:, :-1].reshape(-1, 8, 8) / 16, rows[:, -1]
     # The set has no test split of its own: a fixed, stratified quarter serves for every seed.
     order = stratified_order(labels, np.random.default_rng(0))
     test, train = (np.sort(part) for part in np.split(order, [450]))

@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy  # It imports `stats` and `optimize`, which are slow, at their first use.
 from numpy.typing import NDArray
-from scipy import optimize, special, stats
-from statsmodels.stats.multitest import multipletests
+from scipy import special
 
 LEVEL = 0.05
 Floats = NDArray[np.float64]
@@ -50,6 +50,8 @@ def holm(p: Floats) -> Floats:
     """Corrected for the tests that could be made."""
     corrected, made = np.full(len(p), np.nan), np.isfinite(p)
     if made.any():
+        from statsmodels.stats.multitest import multipletests  # Slow to import.
+
         # statsmodels collects garbage at each call, which would walk every loaded record.
         gc.freeze()
         corrected[made] = multipletests(p[made], method="holm")[1]
@@ -93,7 +95,7 @@ def _variance_prior(variances: Floats, free: Any, most: float) -> tuple[float, f
     excess = logs.var() - special.polygamma(1, free / 2).mean()
     if excess <= special.polygamma(1, max(most, 1e-9) / 2):
         return most, float(np.average(variances, weights=free))
-    half = optimize.brentq(lambda each: special.polygamma(1, each) - excess, 1e-3, most / 2)
+    half = scipy.optimize.brentq(lambda each: special.polygamma(1, each) - excess, 1e-3, most / 2)
     return 2 * half, float(np.exp(logs.mean() + special.digamma(half) - np.log(half)))
 
 
@@ -103,13 +105,13 @@ def dunnett_quantile(others: int, free: int) -> float:
     own, weights = np.polynomial.hermite_e.hermegauss(64)
     # Midpoints that crowd towards small deviations, which make up the tail.
     steps = (np.arange(200) + 0.5) / 200
-    scales = np.sqrt(stats.chi2.ppf(steps**2, free) / free)[:, None]
+    scales = np.sqrt(special.chdtri(free, 1 - steps**2) / free)[:, None]
 
     def passed(limit: float) -> float:
         below = special.ndtr(own + np.sqrt(2) * limit * scales) ** others @ weights / weights.sum()
         return float(np.mean(2 * steps * (1 - below))) - LEVEL
 
-    return float(optimize.brentq(passed, 0, 1000))
+    return float(scipy.optimize.brentq(passed, 0, 1000))
 
 
 @dataclass(frozen=True)
@@ -128,15 +130,15 @@ def range_quantile(methods: int) -> float:
 
     def passed(limit: float) -> float:
         within = (special.ndtr(lowest + limit) - special.ndtr(lowest)) ** (methods - 1)
-        return 1 - methods * float(stats.norm.pdf(lowest) @ within) * 0.02 - LEVEL
+        return 1 - methods * float(scipy.stats.norm.pdf(lowest) @ within) * 0.02 - LEVEL
 
-    return float(optimize.brentq(passed, 0, 20))
+    return float(scipy.optimize.brentq(passed, 0, 20))
 
 
 def mean_ranks(scores: Floats) -> Ranks:
     """`scores` is settings by methods, with no gaps and three methods or more. 1 is best."""
     settings, methods = scores.shape
-    ranks = stats.rankdata(-scores.round(6), axis=1)
-    p = stats.friedmanchisquare(*ranks.T).pvalue if np.ptp(ranks) else 1.0
+    ranks = scipy.stats.rankdata(-scores.round(6), axis=1)
+    p = scipy.stats.friedmanchisquare(*ranks.T).pvalue if np.ptp(ranks) else 1.0
     critical = range_quantile(methods) * np.sqrt(methods * (methods + 1) / (12 * settings))
     return Ranks(ranks.mean(0), float(p), float(critical))

@@ -103,10 +103,15 @@ def detection_scores(wrong: NDArray[np.bool_], scores: NDArray[Any]) -> dict[str
     """How well `scores` single out the wrong labels, in percent, if there are both kinds."""
     if wrong.all() or not wrong.any():
         return {}
-    from sklearn.metrics import average_precision_score, roc_auc_score  # Slow to import.
-
-    measures = {"auroc": roc_auc_score, "ap": average_precision_score}
-    return {name: round(100 * float(each(wrong, scores)), 4) for name, each in measures.items()}
+    # Not from scikit-learn, whose import would add half to each worker's start.
+    thresholds = np.unique(-scores, return_inverse=True)[1]
+    hits, misses = (np.bincount(thresholds, each) for each in (wrong, ~wrong))
+    found, recall_gained = hits.cumsum(), hits / hits.sum()
+    measures = {
+        "auroc": (found - hits / 2) @ misses / (hits.sum() * misses.sum()),
+        "ap": recall_gained @ (found / (found + misses.cumsum())),
+    }
+    return {name: round(100 * float(each), 4) for name, each in measures.items()}
 
 
 def log_odds_against_labels(predictors: Sequence[Predictor], samples: Samples) -> NDArray[Any]:

@@ -87,7 +87,8 @@ def test_list_shows_everything_that_has_a_name(cli):
         ("dat_bench.cli", ["torch", "pandas", "numpy", "pydantic"]),
         ("dat_bench.report.write", ["torch"]),
         ("dat_bench.results.status", ["torch", "pandas"]),
-        ("dat_bench.commands.run", ["timm", "distributed", "matplotlib"]),
+        ("dat_bench.commands.run", ["timm", "distributed", "matplotlib", "scipy", "sklearn"]),
+        ("dat_bench.report.terminal", ["scipy.stats", "scipy.optimize", "matplotlib"]),
     ],
 )
 def test_slow_libraries_are_imported_only_where_they_are_needed(module, unwanted):

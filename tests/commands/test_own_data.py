@@ -41,6 +41,7 @@ def test_true_labels_give_detection_and_added_noise_adds(tmp_path):
     assert "average precision" in str(dat_bench.write_report(tmp_path, out=tmp_path).tables)
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_from_an_audit_to_a_corrected_model(cli):
     data, fresh = noisy_table(600), noisy_table(300, 1, wrong=0)
     data.to_csv("data.csv", index=False)

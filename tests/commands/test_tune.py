@@ -83,6 +83,7 @@ def test_a_value_that_is_set_to_its_default_is_not_searched(tmp_path):
     assert (pinned[0].changed_settings, pinned[0].changed_recipe) == ({"q": 0.9}, {"lr": usual.lr})
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_scrambled_test_labels_change_no_choice(tmp_path):
     data = blobs(count=1500)
     scrambled = np.random.default_rng(0).permutation(data.test_labels)

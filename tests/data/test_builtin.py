@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import load_digits
 from torchvision import datasets
 
 from dat_bench import UsageError
@@ -152,3 +153,10 @@ def test_the_trusted_set_comes_out_of_training_alone():
     assert (plain.val == trusting.val).all()
     assert set(plain.train) == {*trusting.train, *trusting.trusted}
     assert set(plain.train) != set(make_split(LABELS, 1, 500, 0.1, 0, 5).train)
+
+
+def test_the_digits_are_those_of_scikit_learn():
+    ours, theirs = load_dataset("digits"), load_digits()
+    inputs = np.concatenate([ours.train_inputs, ours.test_inputs]).reshape(-1, 64) * 16
+    rows = np.c_[inputs, np.concatenate([ours.train_labels, ours.test_labels])]
+    assert sorted(rows.tolist()) == sorted(np.c_[theirs.data, theirs.target].tolist())

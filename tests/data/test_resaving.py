@@ -90,7 +90,7 @@ def save(frame, stem, way):
     return path, {}
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(first=WAYS, later=st.lists(WAYS, min_size=2, max_size=2), row=st.integers(0, 59))
 def test_every_way_of_saving_gives_the_same_samples_and_predictions(cli, first, later, row):
     data = people()

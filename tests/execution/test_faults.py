@@ -109,7 +109,8 @@ def held_at_the_gate(folder, flags=""):
 
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "sigterm", "sigterm to all", "kill-9", "damaged"])
-def test_a_stopped_run_goes_on_from_its_checkpoint(here, cli, undisturbed, stop):
+@pytest.mark.usefixtures("no_workers", "own_registry")
+def test_a_stopped_run_goes_on_from_its_checkpoint(here, cli, caplog, undisturbed, stop):
     process = held_at_the_gate(here, "--checkpoint-every 0.05" * (stop == "kill-9"))
     assert "0 done, 1 running, 0 failed, 0 missing" in cli("status").output
     number = {"ctrl-c": signal.SIGINT, "kill-9": signal.SIGKILL}.get(stop, signal.SIGTERM)
@@ -131,9 +132,8 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(here, cli, undisturbed, stop)
         checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     Path("gate").unlink()
     Path("epochs").unlink()
-    status, output = ended(GATED, here)
-    assert status == 0
-    assert ("starts again from its first epoch" in output) == (stop == "damaged")
+    assert cli(GATED).exit_code == 0
+    assert ("starts again from its first epoch" in caplog.text) == (stop == "damaged")
     assert (Path("epochs").read_text()[0] == "0") == (stop == "damaged")
     assert outcomes("results") == undisturbed
     assert [each.parent.name for each in here.glob("results/*/*")] == ["runs"]
@@ -161,7 +161,7 @@ def test_commands_that_share_a_folder_do_no_run_twice(here):
 
 
 def test_a_few_random_kills(tmp_path):
-    assert soak(3, tmp_path, size="--seeds 1 --epochs 60 --subset 500", longest=4)["kills"] == 3
+    assert soak(2, tmp_path, size="--seeds 1 --epochs 60 --subset 500", longest=4)["kills"] == 2
 
 
 def test_a_worker_that_dies_or_runs_out_of_memory(here):

@@ -121,6 +121,7 @@ def test_only_the_dat_authors_recipes_fix_beta():
     assert fixed == {"dat-paper": 5, "dat-mnist": 60, "dat-cifar10": 30}
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_beta_is_stored_for_each_epoch(tmp_path):
     grid = {"methods": "ce,dat", "noise": "sym:0.5", "seeds": 1, "epochs": 3, "jobs": 1}
     dat_bench.run(**grid, set="dat.beta=auto,5", out=tmp_path, quiet=True)

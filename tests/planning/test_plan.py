@@ -136,6 +136,7 @@ def test_on_a_gpu_only_built_in_methods_are_replayed_unasked(monkeypatch, exampl
     assert executions(["cuda:0"], debug=True) == executions(["cpu"]) == ["eager"] * 2
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_shards_cover_the_grid_once_and_weigh_alike(cli):
     grid = {"methods": "ce,dat,dividemix,disc", "set": "recipe.epochs=1,3", "subset": 100}
     plans = [make_plan(read_experiment(shard=f"{at}/3", **grid)) for at in (1, 2, 3)]

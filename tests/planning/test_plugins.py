@@ -29,9 +29,10 @@ def test_the_docs_show_the_example_that_is_tested():
     assert len(METHOD.read_text().splitlines()) < 20
 
 
-def test_the_example_conforms(tmp_path):
-    status, output = command(tmp_path, "check", "bootstrap", "--plugin", METHOD)
-    assert (status, output.strip().endswith(" 0 failed")) == (0, True)
+@pytest.mark.usefixtures("own_registry")
+def test_the_example_conforms(cli):
+    result = cli(f"check bootstrap --plugin '{METHOD}'")
+    assert (result.exit_code, result.output.strip().endswith(" 0 failed")) == (0, True)
 
 
 def test_every_kind_of_plugin_reaches_the_workers_and_an_edit_is_noticed(tmp_path):

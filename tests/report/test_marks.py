@@ -66,6 +66,7 @@ def test_a_row_names_what_its_paper_uses_and_the_recipe_lacks(recipe, names):
     assert any(each.startswith("[paper: X]") for each in table.notes)
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_run_stores_its_marks(cli):
     cli("run --methods dividemix --noise clean --seeds 1 --epochs 1 --subset 100")
     [record] = ResultsFolder("results")
@@ -94,6 +95,7 @@ def test_older_records_get_their_marks_and_show_the_optimiser_that_they_had(stor
     assert "lr=0.001, schedule=linear" in table.title
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_the_commands_of_older_records_still_give_their_recipe(stored, cli):
     for name in ("dat", "gce"):
         [command] = repeating_commands([stored[name]])

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from helpers import ROOT, started
+from helpers import ROOT
 
 import dat_bench
 from dat_bench.config.presets import RECIPES
@@ -42,11 +42,12 @@ def test_the_readmes_table_comes_from_runs_of_the_present_defaults():
         assert line.replace("**", "").endswith(f"| {' | '.join(scores)} |")
 
 
-def test_a_new_method_is_compared_without_running_the_others(tmp_path):
+@pytest.mark.usefixtures("no_workers", "own_registry")
+def test_a_new_method_is_compared_without_running_the_others(cli, tmp_path):
     plugin = ROOT / "docs/examples/my_method.py"
     config = ROOT / "experiments/reference-digits.toml"
     flags = f"--config '{config}' --plugin '{plugin}' --methods bootstrap --trusted 0"
-    started(f"run {flags} --noise sym:0.5 --seeds 2 --precision fp32", tmp_path).communicate()
+    cli(f"run {flags} --noise sym:0.5 --seeds 2 --precision fp32")
     both = comparisons_of(dat_bench.load_runs(REFERENCE, tmp_path / "results"))
     [shared] = [each for each in both if "bootstrap" in each.labels]
     assert Scoreboard(shared).cells(LAST).loc[("bootstrap", "sym 0.5"), "pairs"] == 2

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import ROOT, trained
+from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import nn
 
 from dat_bench.commands.single_run import plan_single_run
@@ -212,3 +213,11 @@ def test_balanced_accuracy_and_detection_by_hand():
     # The wrong ones rank first and third: precisions 1 and 2/3, and 5 of 6 pairs in order.
     skill = detection_scores(np.array([False, True, True, False, False]), log_odds)
     assert skill == pytest.approx({"auroc": 500 / 6, "ap": 250 / 3}, abs=1e-3)
+
+
+@pytest.mark.parametrize("levels", [1, 3, 1000])
+def test_detection_scores_are_those_of_scikit_learn_with_any_ties(levels):
+    rng = np.random.default_rng(levels)
+    wrong, scores = rng.random(200) < 0.3, rng.integers(levels, size=200) / 7
+    expected = {"auroc": roc_auc_score(wrong, scores), "ap": average_precision_score(wrong, scores)}
+    assert detection_scores(wrong, scores) == {k: round(100 * v, 4) for k, v in expected.items()}

@@ -45,9 +45,12 @@ class NoiseRate:
 def surest(guesses: Integers, leads: NDArray[Any], share: float) -> Integers:
     """Of the samples that are predicted as each class, the share with the largest lead."""
     order = np.lexsort((-leads, guesses))
-    sizes = np.bincount(guesses)
-    ranks = np.arange(len(order)) - (sizes.cumsum() - sizes)[guesses[order]]
-    return order[ranks < share * sizes[guesses[order]]]
+    sizes, classes = np.bincount(guesses), guesses[order]
+    starts = sizes.cumsum() - sizes
+    # Indexing inside a larger expression would take mypy over a minute with NumPy's overloads.
+    start, size = starts[classes], sizes[classes]
+    is_sure = np.arange(len(order)) - start < share * size
+    return order[is_sure]
 
 
 def _interval(disputed: NDArray[np.bool_]) -> tuple[float, float]:

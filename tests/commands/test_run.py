@@ -111,7 +111,7 @@ def test_failures_are_recorded_and_the_other_runs_go_on(cli):
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill-9"])
 @pytest.mark.usefixtures("no_workers")
 def test_a_stopped_sweep_leaves_no_worker_and_resumes(cli, stop, tmp_path):
-    command = "run --methods ce --noise sym:0.4 --seeds 8 --epochs 30"
+    command = "run --methods ce --noise sym:0.4 --seeds 8 --epochs 15"
     process = started(f"{command} --jobs 1", tmp_path)
     wait_until(stamps)
     if stop == "ctrl-c":

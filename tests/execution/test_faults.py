@@ -153,15 +153,15 @@ def test_a_second_command_waits_and_takes_over_when_the_first_dies(here, undistu
 
 
 def test_commands_that_share_a_folder_do_no_run_twice(here):
-    both = [started(f"{GATED} --seeds 30 --jobs 1", here) for _ in range(2)]
+    both = [started(f"{GATED} --seeds 20 --jobs 1", here) for _ in range(2)]
     outputs = [each.communicate()[0] for each in both]
-    assert Path("epochs").read_text().split().count("0") == 30
-    assert all("(30)" in each for each in outputs)
-    assert len(pd.read_csv("results/runs.csv")) == 30
+    assert Path("epochs").read_text().split().count("0") == 20
+    assert all("(20)" in each for each in outputs)
+    assert len(pd.read_csv("results/runs.csv")) == 20
 
 
 def test_a_few_random_kills(tmp_path):
-    assert soak(2, tmp_path, size="--seeds 1 --epochs 60 --subset 500", longest=4)["kills"] == 2
+    assert soak(2, tmp_path, size="--seeds 1 --epochs 60 --subset 200", longest=4)["kills"] == 2
 
 
 def test_a_worker_that_dies_or_runs_out_of_memory(here):

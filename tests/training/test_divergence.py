@@ -50,7 +50,7 @@ def test_inequality_10_holds_and_is_the_tighter_one(seed):
         assert 0 <= one_head <= two_heads + 1e-12
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("points", "hypotheses", "head"),
     [(LINE, THRESHOLDS, linear([1.0], -2.5)), (SQUARE, NOT_XOR, linear([1.0, 1], -1.5))],

@@ -29,10 +29,11 @@ class Votes:
         """The votes on these samples, which are numbered anew. So are their annotators."""
         place = np.full(self.num_samples, -1)
         place[rows] = np.arange(len(rows))
-        kept = np.flatnonzero(place[self.samples] >= 0)
-        kept = kept[np.argsort(place[self.samples[kept]], kind="stable")]
+        samples = place[self.samples]
+        order = np.argsort(samples, kind="stable")
+        kept = order[np.count_nonzero(samples < 0) :]
         annotators = np.unique(self.annotators[kept], return_inverse=True)[1]
-        return Votes(place[self.samples[kept]], annotators, self.labels[kept], self.num_classes)
+        return Votes(samples[kept], annotators, self.labels[kept], self.num_classes)
 
     def shares(self) -> NDArray[np.float32]:
         """For each sample, the share of its votes that each class got."""

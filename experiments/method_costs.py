@@ -3,26 +3,31 @@
 python experiments/method_costs.py [METHOD...]
 """
 
+import os
 import sys
 import time
 
 import torch
 
 from dat_bench.conformance.toys import blobs, toy_run
+from dat_bench.execution.worker import ENVIRONMENT
 from dat_bench.methods import METHODS
 from dat_bench.training.task import fit
 
-DATA = blobs(classes=10, count=2000, shape=(28, 28, 1))
-RECIPE = {"backbone": "small-cnn", "epochs": 10, "batch_size": 128, "trusted": 128}
+DATA = blobs(classes=10, count=1000, shape=(28, 28, 1))
+RECIPE = {"backbone": "small-cnn", "epochs": 6, "batch_size": 128, "trusted": 128}
 
 
 def seconds(name):
     started = time.process_time()
-    run = toy_run(name, dataset=DATA, noise="sym:0.5", precision="bf16", **RECIPE)
+    run = toy_run(name, dataset=DATA, noise="sym:0.5", precision="fp32", **RECIPE)
     list(fit(run.method, run.task))
     return time.process_time() - started
 
 
+# A worker's malloc settings are read only when a process starts.
+if not ENVIRONMENT.items() <= os.environ.items():
+    os.execve(sys.executable, sys.orig_argv, os.environ | ENVIRONMENT)
 torch.set_num_threads(1)
 torch.set_flush_denormal(True)
 for name in ("confident-learning", "dividemix"):  # They import libraries when they first run.

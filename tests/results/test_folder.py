@@ -94,7 +94,9 @@ def test_a_record_of_format_1_opens_whole(cli):
     [record] = ResultsFolder(stored)
     assert record.model_dump(exclude_unset=True) == json.loads(file.read_text())
     assert load_curves(stored)["test_acc"].tolist() == record.curves["test_acc"]
-    assert f"{record.curves['test_acc'][-1]:.1f}" in cli(f"report '{stored}'").output
+    last = f"{record.curves['test_acc'][-1]:.1f}"
+    assert last in cli(f"report '{stored}'").output
+    assert f"{last} (1)" in Path("reports/tables.md").read_text(encoding="utf-8")
 
 
 def test_records_may_be_packed_and_a_loose_one_wins(folder, tmp_path):

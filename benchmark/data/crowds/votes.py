@@ -30,8 +30,9 @@ class Votes:
         place = np.full(self.num_samples, -1)
         place[rows] = np.arange(len(rows))
         samples = place[self.samples]
-        order = np.argsort(samples, kind="stable")
-        kept = order[np.count_nonzero(samples < 0) :]
+        kept = np.flatnonzero(samples >= 0)
+        order = np.argsort(samples[kept], kind="stable")
+        kept = kept[order]
         annotators = np.unique(self.annotators[kept], return_inverse=True)[1]
         return Votes(samples[kept], annotators, self.labels[kept], self.num_classes)
 

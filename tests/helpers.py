@@ -8,10 +8,12 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -200,3 +202,13 @@ def noisy_table(count, seed=0, wrong=0.25):
     return frame.assign(
         site=rng.choice(["n", "s"], count), label=CLASSES[label], truth=CLASSES[true]
     )
+
+
+def workers_of(pid):
+    """The worker processes below a command: the fork server's children, or loky's."""
+    found = []
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(pid).children():
+            command = str(child.cmdline())
+            found += child.children() if "forkserver" in command else [child] * ("Loky" in command)
+    return found

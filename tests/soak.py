@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from helpers import group_is_gone, outcomes, started, wait_until
+from helpers import group_is_gone, outcomes, started, wait_until, workers_of
 
 from dat_bench.results.folder import ResultsFolder
 
@@ -26,8 +26,7 @@ def _kill(process, rng):
     victim = rng.choice(["command", "worker", "group"])
     with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
         if victim == "worker":
-            children = psutil.Process(process.pid).children()
-            for worker in [each for each in children if "LokyProcess" in str(each.cmdline())][:1]:
+            for worker in workers_of(process.pid)[:1]:
                 worker.kill()
             time.sleep(rng.random())
         if victim == "group":

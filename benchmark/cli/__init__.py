@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when called, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -87,3 +89,12 @@ def main() -> None:
     On your own data:
       dat-bench audit photos/ --frozen
     """
+
+
+def program() -> None:
+    """`dat-bench` as a process of its own."""
+    # Collecting garbage among torch's modules takes a sixth of a short command, as it starts and
+    # as it ends.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main(prog_name="dat-bench")

@@ -152,3 +152,11 @@ grid_options = _together(
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """Only the flags that were typed, so that the others do not hide a file's or a paper's."""
     return {name: value for name, value in flags.items() if value not in (None, (), False)}
+
+
+def prepare_workers(wanted: bool = True) -> None:
+    """Called before a command imports torch, so that its workers' import runs meanwhile."""
+    if wanted:
+        from ..execution.fork_server import worker_context
+
+        worker_context()

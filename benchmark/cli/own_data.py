@@ -83,6 +83,7 @@ def train_command(data: str, out: str, **flags: Any) -> None:
 
     If it is stopped, the same command goes on from there.
     """
+    options.prepare_workers(not flags["debug"])
     from ..commands.train import train
 
     trained = train(data, out, **given(flags))

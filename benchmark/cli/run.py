@@ -10,7 +10,7 @@ import click
 
 from ..config.protocols import PROTOCOLS
 from ..utils.errors import match_name
-from .options import config_option, given, grid_options, recipe_option
+from .options import config_option, given, grid_options, prepare_workers, recipe_option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,10 +46,11 @@ def tune_command(dry_run: bool, estimate: bool, **flags: Any) -> None:
     Each trial runs on --seeds seeds of its own. Then `dat-bench run --tuned` with the same flags
     runs the choices.
     """
-    from ..commands.tune import write_choices
     from ..config.experiment import read_experiment
 
     def choices(plan: Plan, _: object) -> list[Table]:
+        from ..commands.tune import write_choices
+
         return [each.table(peek=False) for each in write_choices(plan)]
 
     experiment = replace(read_experiment(**given(flags)), tuning=True)
@@ -66,6 +67,7 @@ def reproduce_command(name: str, dry_run: bool, estimate: bool, **flags: Any) ->
     Methods, data set, noise, seeds and validation split default to the paper's.
     """
     name = match_name("protocol", name, PROTOCOLS)
+    prepare_workers(not (dry_run or flags["debug"] or flags["cluster"]))
     from ..commands.reproduce import experiment_for, published_table
 
     experiment = experiment_for(name, **given(flags))
@@ -88,6 +90,8 @@ def _accuracy_tables(_: object, runs: pd.DataFrame) -> list[Table]:
 def _plan_and_run(
     experiment: Experiment, dry_run: bool, estimate: bool, hint: str, tabulate: Tabulate
 ) -> None:
+    resources = experiment.resources
+    prepare_workers(not (dry_run or resources.debug or resources.cluster))
     from ..commands.run import plan_experiment
 
     plan = plan_experiment(experiment, quiet=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .options import given, machine_options
+from .options import given, machine_options, prepare_workers
 
 _MOST_LISTED = 10
 
@@ -69,6 +69,7 @@ def status_command(results: tuple[str, ...], everything: bool) -> None:
 @machine_options
 def verify_command(results: tuple[str, ...], **options: Any) -> None:
     """Run a sample of the runs in RESULTS again, and compare. Exits with 1 unless all match."""
+    prepare_workers()
     from ..commands.verify import verify
 
     rows = verify(*results, **given(options)).to_dict("records")

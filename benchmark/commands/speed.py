@@ -13,8 +13,7 @@ from ..config.presets import PLAIN_ADAM
 from ..data.dataset import Dataset
 from ..execution.local_pool import LocalPool
 from ..execution.speed_probes import matrix_rate, time_baseline, time_engine
-from ..execution.worker import ENVIRONMENT
-from ..execution.worker_process import WorkerGroup
+from ..execution.worker_process import PlainProcess, WorkerGroup, WorkerProcess
 from ..networks.backbones import BACKBONES
 from ..planning.plan import make_plan
 from ..plugins import load_plugins
@@ -71,16 +70,16 @@ def speed_rows(
     plan = make_plan(_experiment(backbones, methods, options), load=random_pictures)
     rates: dict[int, float] = {}
 
-    def one_worker(environment: dict[str, str]) -> LocalPool:
+    def one_worker(process_class: type[WorkerProcess]) -> LocalPool:
         machine = plan.machine
         return LocalPool(
-            WorkerGroup(machine.devices[:1], machine.cores, None, environment), plan.data
+            WorkerGroup(machine.devices[:1], machine.cores, None, process_class), plan.data
         )
 
-    with one_worker({}) as plain:
+    with one_worker(PlainProcess) as plain:
         for job in plan.jobs:
             # A new process for each job, so that the peak memory is that job's.
-            with one_worker(ENVIRONMENT) as fresh:
+            with one_worker(WorkerProcess) as fresh:
                 [engine] = fresh.results(partial(time_engine, seconds=seconds), [job])
                 if job.threads not in rates:
                     [rates[job.threads]] = fresh.results(matrix_rate, [job])

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from .worker import ENVIRONMENT, unmap_files
+from .fork_server import ENVIRONMENT
+from .worker import unmap_files
 from .worker_process import WorkerProcess
 
 

@@ -40,17 +40,6 @@ log = logging.getLogger(__name__)
 # What a worker can be asked to do. `run_job` is the usual work.
 type Work[T] = Callable[[Job, Dataset, Worker], T]
 
-ENVIRONMENT = {
-    # glibc otherwise hands every large tensor back to the kernel, and faults it in again at the
-    # next step: up to 40% of a small network's time.
-    "MALLOC_MMAP_THRESHOLD_": str(2**31 - 1),
-    "MALLOC_TRIM_THRESHOLD_": str(2**33),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    # torch's threads are set for each run; other libraries get one.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # cuBLAS repeats itself only with a fixed workspace.
-}
 _shutdown_hooks: list[Callable[[], None]] = []
 
 

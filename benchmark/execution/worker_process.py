@@ -2,11 +2,13 @@
 
 import math
 import os
+import signal
 import tempfile
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +16,10 @@ import numpy as np
 import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from ..utils.signals import blocked_interrupts
+from ..utils.signals import blocked_signals
 from .crashes import Cause, Crash, crash_of
-from .worker import ENVIRONMENT, Field, Worker
+from .fork_server import ENVIRONMENT, worker_context
+from .worker import Field, Worker
 
 # A time limit allows this much more for a worker's start, and for its last checkpoint.
 _START_SECONDS, _GRACE_SECONDS = 300, 10
@@ -35,8 +38,8 @@ class WorkerProcess:
 
     future: Future[Any]
 
-    def __init__(self, worker: Worker, environment: dict[str, str], timeout: float | None) -> None:
-        self.worker, self._environment, self._timeout = worker, environment, timeout
+    def __init__(self, worker: Worker, timeout: float | None) -> None:
+        self.worker, self._timeout = worker, timeout
         self._executor: ProcessPoolExecutor | None = None
         self._timed_out = False
         np.save(worker.progress_file, np.zeros(len(Field)))
@@ -52,11 +55,10 @@ class WorkerProcess:
             self.kill()
         self._shared[:], self._timed_out = 0, False
         if self._executor is None:
-            self._executor = ProcessPoolExecutor(
-                1, initializer=self.worker.initialise, initargs=[os.getpid()], env=self._environment
-            )
+            initialise = partial(self.worker.initialise, os.getpid())
+            self._executor = ProcessPoolExecutor(1, initializer=initialise, **self._start_options())
         try:
-            with blocked_interrupts():
+            with blocked_signals(signal.SIGINT):
                 self.future = self._executor.submit(function, *arguments)
         except BrokenProcessPool:  # It died while idle.
             self.kill()
@@ -65,6 +67,9 @@ class WorkerProcess:
         if self._timeout:
             arguments = (self.future, self._executor, self._timeout)
             threading.Thread(target=self._limit_time, args=arguments, daemon=True).start()
+
+    def _start_options(self) -> dict[str, Any]:
+        return {"context": worker_context(), "env": ENVIRONMENT}
 
     def _limit_time(self, future: Future[Any], executor: Any, timeout: float) -> None:
         """Frozen features are computed once for all runs, so their time counts against none."""
@@ -114,6 +119,13 @@ class WorkerProcess:
         self._shared = np.array(self._shared)  # Windows cannot delete a file that is mapped.
 
 
+class PlainProcess(WorkerProcess):
+    """A new interpreter with none of a worker's environment, as a user's own script would have."""
+
+    def _start_options(self) -> dict[str, Any]:
+        return {}
+
+
 class WorkerGroup:
     """A process for each of `devices`. Runs on the CPU may take `cores` threads together."""
 
@@ -122,13 +134,12 @@ class WorkerGroup:
         devices: list[str],
         cores: int,
         timeout: float | None = None,
-        environment: dict[str, str] = ENVIRONMENT,
         process_class: type[WorkerProcess] = WorkerProcess,
     ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="dat-bench-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name)
         workers = (Worker(n, torch.device(each), self.scratch) for n, each in enumerate(devices))
-        self.processes = {e.number: process_class(e, environment, timeout) for e in workers}
+        self.processes = {e.number: process_class(e, timeout) for e in workers}
         self._cores = cores if "cpu" in devices else math.inf
         # The threads of each busy process, by its number.
         self.busy: dict[int, int] = {}

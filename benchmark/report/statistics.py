@@ -1,6 +1,5 @@
 """Intervals, paired tests and ranks. Scores are arrays of seeds by methods, NaN for gaps."""
 
-import gc
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -48,14 +47,9 @@ def differences(scores: Floats, step: float = 0) -> Differences:
 
 def holm(p: Floats) -> Floats:
     """Corrected for the tests that could be made."""
-    corrected, made = np.full(len(p), np.nan), np.isfinite(p)
-    if made.any():
-        from statsmodels.stats.multitest import multipletests  # Slow to import.
-
-        # statsmodels collects garbage at each call, which would walk every loaded record.
-        gc.freeze()
-        corrected[made] = multipletests(p[made], method="holm")[1]
-        gc.unfreeze()
+    corrected, tests = np.full(len(p), np.nan), np.isfinite(p).sum()
+    order = p.argsort()[:tests]
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(tests, 0, -1)).clip(max=1)
     return corrected
 
 

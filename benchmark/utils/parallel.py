@@ -1,6 +1,7 @@
 """Plain work, such as decoding and drawing, spread over the cores."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -10,7 +11,7 @@ from typing import Any
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
-from .signals import blocked_interrupts, exit_with_parent
+from .signals import blocked_signals, exit_with_parent
 
 
 def parallel_map[T](
@@ -24,7 +25,7 @@ def parallel_map[T](
     try:
         ahead: deque[Future[T]] = deque()
         for arguments in calls:
-            with blocked_interrupts():
+            with blocked_signals(signal.SIGINT):
                 ahead.append(executor.submit(function, *arguments))
             if len(ahead) > 2 * workers:  # Or a slow reader would let results fill the memory.
                 yield ahead.popleft().result()

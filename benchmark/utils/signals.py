@@ -45,12 +45,12 @@ def deferred_stop_signals() -> Iterator[list[int]]:
 
 
 @contextmanager
-def blocked_interrupts() -> Iterator[None]:
-    """A process started meanwhile inherits the mask, so Ctrl-C cannot break into its imports."""
+def blocked_signals(*numbers: int) -> Iterator[None]:
+    """A process started meanwhile inherits the mask, so they cannot break into its imports."""
     if sys.platform == "win32":
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
     try:
         yield
     finally:

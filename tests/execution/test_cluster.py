@@ -5,13 +5,11 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import numpy as np
-import psutil
 import pytest
 from distributed import Client
-from helpers import group_is_gone, outcomes, started, wait_until
+from helpers import group_is_gone, outcomes, started, wait_until, workers_of
 
 import dat_bench
 from dat_bench.results.folder import ResultsFolder
@@ -107,20 +105,15 @@ def test_ctrl_c_brings_the_checkpoint_home_and_a_killed_command_ends_its_runs(cl
     worker, waiting = cluster.worker("only", "--no-nanny"), cluster.folder / "only/waiting"
     (cluster.folder / "only/gate").touch()
 
-    def children():
-        found = (each.as_dict(["cmdline"]) for each in psutil.Process(worker.pid).children())
-        with suppress(psutil.NoSuchProcess):
-            return "LokyProcess" in str([*found])
-
     for number in (signal.SIGINT, signal.SIGKILL):
         waiting.unlink(missing_ok=True)
         command = started(grid, tmp_path)
         wait_until(waiting.exists)
-        assert children()
+        assert workers_of(worker.pid)
         command.send_signal(number)
         assert "Traceback" not in command.communicate()[1]
         assert len(list(tmp_path.glob("results/checkpoints/*.pt"))) == 1
-        wait_until(lambda: not children())
+        wait_until(lambda: not workers_of(worker.pid))
 
 
 def test_a_worker_with_other_code_or_data_is_named_and_not_trusted(cluster, tmp_path):

@@ -9,7 +9,8 @@ from helpers import EXAMPLES, outcomes, saved_backbone, started, trained
 
 import dat_bench
 from dat_bench.conformance.toys import blobs, epochs, toy_run
-from dat_bench.execution.worker import ENVIRONMENT, open_gpu
+from dat_bench.execution.fork_server import ENVIRONMENT
+from dat_bench.execution.worker import open_gpu
 from dat_bench.methods import METHODS
 from dat_bench.networks.backbones import BACKBONES
 

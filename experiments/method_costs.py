@@ -3,14 +3,12 @@
 python experiments/method_costs.py [METHOD...]
 """
 
-import os
 import sys
 import time
-
-import torch
+from functools import partial
 
 from dat_bench.conformance.toys import blobs, toy_run
-from dat_bench.execution.worker import ENVIRONMENT
+from dat_bench.execution.worker_process import call_in_worker
 from dat_bench.methods import METHODS
 from dat_bench.training.task import fit
 
@@ -25,15 +23,14 @@ def seconds(name):
     return time.process_time() - started
 
 
-# A worker's malloc settings are read only when a process starts.
-if not ENVIRONMENT.items() <= os.environ.items():
-    os.execve(sys.executable, sys.orig_argv, os.environ | ENVIRONMENT)
-torch.set_num_threads(1)
-torch.set_flush_denormal(True)
-for name in ("confident-learning", "dividemix"):  # They import libraries when they first run.
-    list(fit((run := toy_run(name)).method, run.task))
-before = min(seconds("ce"), seconds("ce"))
-for name in sys.argv[1:] or METHODS:
-    own, after = seconds(name), seconds("ce")
-    cost, passes, before = 2 * own / (before + after), METHODS[name].passes, after
-    print(f"{name:20}{cost:5.1f} for {passes:4g} passes: {cost / passes:.2f}", flush=True)
+def print_costs(names):
+    for name in ("confident-learning", "dividemix"):  # They import libraries when they first run.
+        list(fit((run := toy_run(name)).method, run.task))
+    before = min(seconds("ce"), seconds("ce"))
+    for name in names:
+        own, after = seconds(name), seconds("ce")
+        cost, passes, before = 2 * own / (before + after), METHODS[name].passes, after
+        print(f"{name:20}{cost:5.1f} for {passes:4g} passes: {cost / passes:.2f}", flush=True)
+
+
+call_in_worker(partial(print_costs, sys.argv[1:] or [*METHODS]))

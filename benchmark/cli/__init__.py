@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when called, so that `--help` is instant."""
 
-import atexit
 import gc
 import io
 import signal
@@ -93,8 +92,6 @@ def main() -> None:
 
 def program() -> None:
     """`dat-bench` as a process of its own."""
-    # Collecting garbage among torch's modules takes a sixth of a short command, as it starts and
-    # as it ends.
+    # Otherwise the imports of torch and pandas set off hundreds of collections.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     main(prog_name="dat-bench")

@@ -80,7 +80,7 @@ network_options = _together(
         help="Repeatable: dat.beta=15, dat.beta=5,15 (runs both), recipe.lr=0.01.",
     ),
     click.option(
-        "--precision", metavar="auto|fp32|bf16", help="[default: auto, bf16 where native]"
+        "--precision", metavar="auto|fp32|bf16|int8", help="[default: auto, the fastest here]"
     ),
 )
 split_options = _together(

@@ -37,8 +37,7 @@ class LoadedModel:
         self.about, tensors = read_model(Path(path).expanduser())
         self.classes_ = np.array(self.about.classes, object)
         machine = find_machine(words(devices))
-        # As in training, unless this machine would have to emulate bfloat16.
-        precision = max(self.about.precision, machine.best_precision())
+        precision = machine.nearest_precision(self.about.precision)
         self._model = Model(self.about, tensors, torch.device(machine.devices[0]), precision)
 
     def predict_proba(self, data: Any) -> NDArray[np.float32]:

@@ -108,7 +108,7 @@ def _job_of(
         recipe,
         old.subset,
         old.trusted,
-        "bf16" if old.precision == "bf16" else "fp32",
+        "bf16" if old.precision == "bf16" else machine.nearest_precision(old.precision),
         "graph" if old.execution == "graph" and not machine.on_cpu else "eager",
         machine,
     )

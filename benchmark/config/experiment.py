@@ -53,7 +53,7 @@ class Grid(DataOptions, frozen=True):
     subset: int | None = Field(None, ge=1)
     trusted: int = Field(0, ge=0)
     set: Assignments = {}
-    precision: Annotated[Literal["auto", "fp32", "bf16"], BeforeValidator(_lower)] = "auto"
+    precision: Annotated[Literal["auto", "fp32", "bf16", "int8"], BeforeValidator(_lower)] = "auto"
     execution: Annotated[Literal["auto", "eager", "graph"], BeforeValidator(_lower)] = "auto"
     divergence: bool = False
     features: bool = False

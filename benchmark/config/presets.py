@@ -87,6 +87,21 @@ RECIPES = {
         Recipe(backbone="preact-resnet18", epochs=120, schedule="cosine", **_SGD, **_CIFAR),
         "default for CIFAR",
     ),
+    "cifar-quick": Preset(
+        Recipe(
+            backbone="whitened-cnn",
+            epochs=16,
+            batch_size=512,
+            optimizer="muon",
+            lr=0.006,
+            momentum=0.7,
+            weight_decay=0.3,
+            decay_from=0,
+            crop_padding=2,
+            **_CIFAR,
+        ),
+        "CIFAR in a thirtieth of the time",
+    ),
     "table": Preset(
         Recipe(backbone="mlp", epochs=30, lr=3e-4, schedule="cosine"),
         "default for your tables",

@@ -29,7 +29,7 @@ class Recipe(BaseModel):
     epochs: int = Field(ge=1, le=100_000)
     batch_size: int = Field(default=128, ge=2)
     max_batches: int | None = Field(default=None, ge=1)
-    optimizer: Literal["adam", "sgd"] = "adam"
+    optimizer: Literal["adam", "sgd", "muon"] = "adam"
     lr: float = Field(default=1e-3, gt=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's beta1.
     weight_decay: float = Field(default=0.0, ge=0)
@@ -43,6 +43,7 @@ class Recipe(BaseModel):
     cycles: int = Field(default=1, ge=1)  # Of the cosine, which falls to `min_lr` in each.
     min_lr: float = Field(default=0.0, ge=0)
     augment: bool = False
+    crop_padding: int = Field(default=4, ge=0, le=64)
     normalise: bool = False
     val_fraction: float = Field(default=0.1, ge=0, lt=1)
     # A method's predictors are scored once, on their mean logits, and not one by one.
@@ -84,6 +85,7 @@ class Recipe(BaseModel):
             "beside_text",
             "ensemble",
             "clip_norm",
+            "crop_padding",
         )
         unused = {e for e in options if getattr(self, e) == Recipe.model_fields[e].default}
         return self.model_dump(exclude=unused)

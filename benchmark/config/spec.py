@@ -17,7 +17,8 @@ PROTOCOL = 1
 # Trials take their seeds from here up, so that the usual seeds stay fresh for the real runs.
 TRIAL_SEEDS = 10_000
 
-Precision = Literal["fp32", "bf16"]
+# With int8, frozen features are computed in integers, and the training is in float32.
+Precision = Literal["fp32", "bf16", "int8"]
 Execution = Literal["eager", "graph"]
 
 

@@ -24,7 +24,7 @@ def time_engine(job: Job, dataset: Dataset, worker: Worker, seconds: float) -> d
     batch = seconds_per_batch(
         partial(short_run, job.spec, dataset, job.noise, worker.device), seconds
     )
-    peak = _peak_bytes(worker.device)
+    peak = peak_bytes(worker.device)
     counted = _COUNTED_BATCHES["heavy" if job.backbone.heavy else "light"]
     # Counted in eager steps, since a replay hides its operations.
     spec = replace(job.spec, execution="eager")
@@ -33,11 +33,15 @@ def time_engine(job: Job, dataset: Dataset, worker: Worker, seconds: float) -> d
     return {"seconds": batch, "peak_bytes": peak, "flops": counter.get_total_flops() / counted}
 
 
-def time_baseline(job: Job, dataset: Dataset, worker: Worker, seconds: float) -> float:
-    # Back to torch's defaults, from what a worker sets.
+def use_torch_defaults() -> None:
+    """Undo what a worker sets."""
     torch.set_flush_denormal(False)
     torch.use_deterministic_algorithms(False)
     torch.backends.cudnn.allow_tf32 = True
+
+
+def time_baseline(job: Job, dataset: Dataset, worker: Worker, seconds: float) -> float:
+    use_torch_defaults()
     spec = replace(job.spec, precision="fp32", execution="eager")
     run_of = partial(short_run, spec, dataset, job.noise, worker.device, task_class=PlainTask)
     return seconds_per_batch(run_of, seconds)
@@ -63,7 +67,7 @@ def matrix_rate(job: Job, dataset: Dataset, worker: Worker) -> float:
     return max(rates)
 
 
-def _peak_bytes(device: torch.device) -> float:
+def peak_bytes(device: torch.device) -> float:
     if device.type == "cuda":
         return torch.cuda.max_memory_reserved(device)
     # Not getrusage, whose peak a new process inherits from its parent.

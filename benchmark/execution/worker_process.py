@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -162,3 +163,18 @@ class WorkerGroup:
         for process in self.processes.values():
             process.close()
         self._folder.cleanup()
+
+
+def call_in_worker[T](
+    function: Callable[[], T], threads: int = 1, process_class: type[WorkerProcess] = WorkerProcess
+) -> T:
+    """Make one call in a new worker process."""
+    with closing(WorkerGroup(["cpu"], threads, None, process_class)) as workers:
+        [process] = workers.processes.values()
+        process.submit(_with_threads, function, threads)
+        return process.future.result()
+
+
+def _with_threads[T](function: Callable[[], T], threads: int) -> T:
+    torch.set_num_threads(threads)
+    return function()

@@ -12,6 +12,7 @@ from ..utils.errors import UsageError
 from .pretrained import build_pretrained, pretrained, word_embeddings
 from .resnets import resnet
 from .text_models import WordEmbeddings
+from .whitened_cnn import WIDTHS, whitened_cnn
 
 Shape = tuple[int, ...]
 
@@ -108,6 +109,9 @@ BACKBONES = {
     "cnn4": Backbone(_cnn4, 128, "the 4-layer CNN of the robust losses' papers", 4),
     "small-cnn": Backbone(_small_cnn, 128, "two convolutions and 128 units", 4),
     "cnn9": Backbone(_cnn9, 128, "the 9-layer CNN of Co-teaching and DAT", 28, heavy=True),
+    "whitened-cnn": Backbone(
+        whitened_cnn, WIDTHS[-1], "six wide convolutions behind a whitening layer", 9, heavy=True
+    ),
     "resnet18": Backbone(
         partial(resnet, (2, 2, 2, 2), False), 512, "ResNet-18 with a 3x3 stem", 8, heavy=True
     ),

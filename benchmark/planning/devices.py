@@ -4,11 +4,15 @@ import logging
 import math
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 import joblib
 import torch
 
+from ..config.presets import DINOV2
+from ..config.recipe import Recipe
 from ..config.spec import Precision
+from ..networks.int8 import supports_int8
 from ..utils.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -36,6 +40,28 @@ class Machine:
         else:
             native = all(torch.cuda.get_device_capability(each)[0] >= 8 for each in self.devices)
         return "bf16" if native else "fp32"
+
+    @property
+    def has_int8(self) -> bool:
+        """A cluster's workers may be of any kind, so it does not count."""
+        return self.on_cpu and not self.precision and supports_int8()
+
+    def precision_for(self, recipe: Recipe, asked: Precision | Literal["auto"]) -> Precision:
+        """int8 is automatic only for the one model on which it is known to keep the accuracy."""
+        if asked == "auto":
+            best, suits = self.best_precision(), recipe.frozen and recipe.backbone == DINOV2
+            return "int8" if best == "fp32" and suits and self.has_int8 else best
+        if asked == "int8" and not (recipe.frozen and recipe.is_pretrained):
+            raise UsageError("--precision int8 is for the frozen features of a pretrained model.")
+        if asked == "int8" and not self.has_int8:
+            raise UsageError("--precision int8 needs this machine's own CPU, an x86 with AVX2.")
+        return asked
+
+    def nearest_precision(self, trained_in: str) -> Precision:
+        """As in training, unless this machine lacks that precision or would emulate it."""
+        if trained_in == "int8" and self.has_int8:
+            return "int8"
+        return self.best_precision() if trained_in == "bf16" else "fp32"
 
     def threads(self, heavy: bool) -> int:
         """Threads change rounding, so they depend on the backbone and the machine alone."""

@@ -129,7 +129,7 @@ def _jobs(
         recipe,
         options.subset,
         options.trusted,
-        machine.best_precision() if options.precision == "auto" else options.precision,
+        machine.precision_for(recipe, options.precision),
         "eager" if resources.debug and options.execution == "auto" else options.execution,
         machine,
     )

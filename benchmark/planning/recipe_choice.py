@@ -28,7 +28,7 @@ def choose_recipe(
     experiment: Experiment, grid: Grid, source: Source, changes: dict[str, Any]
 ) -> RecipeChoice:
     if "backbone" in changes:
-        changes = changes | {"backbone": _backbone_name(str(changes["backbone"]))}
+        changes = changes | {"backbone": backbone_name(str(changes["backbone"]))}
     name = match_name("recipe", grid.recipe or _usual_recipe(source, changes), RECIPES)
     preset, facts = RECIPES[name], []
     usual = preset.sized_for(grid.subset or len(source.train)) if preset.sized else preset.recipe
@@ -54,7 +54,7 @@ def _differing(changes: dict[str, Any]) -> set[str]:
     return {name for name, value in changes.items() if (name, value) != ("frozen", True)}
 
 
-def _backbone_name(typed: str) -> str:
+def backbone_name(typed: str) -> str:
     """A name with a slash, or a folder's, is a Hugging Face model."""
     name = typed.strip()
     if name.lower().startswith((*PRETRAINED, "timm/")):

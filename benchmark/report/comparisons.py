@@ -19,7 +19,7 @@ MARKS = {
     "ensemble": ("¶", "scored as an ensemble of two or more networks"),
 }
 HIGHLIGHT = "▸"
-_SPELLINGS = {"adam": "Adam", "sgd": "SGD"}
+_SPELLINGS = {"adam": "Adam", "sgd": "SGD", "muon": "Muon"}
 _ENVIRONMENT = ("precision", "device", "hardware", "torch", "numpy", "dat_bench")
 
 

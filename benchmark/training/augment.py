@@ -6,17 +6,16 @@ from torch import Tensor
 
 from ..networks.text_models import PADDING
 
-CROP_PADDING = 4
 # The largest rotation (radians), shears, shifts (in half-sides), and changes of brightness,
 # contrast and colour. Each image gets two of the eight.
 _REACH = (0.52, 0.3, 0.3, 0.4, 0.4, 0.5, 0.5, 0.9)
 _SWAPPED_SHARE = 0.2
 
 
-def crop_and_flip(images: Tensor) -> Tensor:
-    """A random shift and mirror of (B, H, W, C) images, in one gather."""
+def crop_and_flip(images: Tensor, pad: int) -> Tensor:
+    """A random shift of up to `pad` pixels and a mirror, of (B, H, W, C) images in one gather."""
     count, height, width, channels = images.shape
-    pad, device = CROP_PADDING, images.device
+    device = images.device
     padded = F.pad(images, (0, 0, pad, pad, pad, pad))
     down, right = torch.randint(2 * pad + 1, (2, count, 1), device=device)
     rows = down + torch.arange(height, device=device)

@@ -15,7 +15,7 @@ from ..data.dataset import Dataset
 from ..networks.text_models import WordEmbeddings
 from .augment import crop_and_flip, distort, drop_tokens
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}
 SMALLEST_BATCH = 2  # BatchNorm cannot train on fewer.
 _USUAL_VALUES = 64 * 64 * 3  # Larger samples are scored in smaller pieces.
 _SMALLEST_CHUNK = 4
@@ -85,6 +85,7 @@ class Samples:
     enlarged: int = 0
     # For each row of the stored array, its group in `Dataset.groups`.
     groups: NDArray[np.int64] | None = None
+    crop_padding: int = 0
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -101,7 +102,8 @@ class Samples:
         )
         # A set too large for the GPU stays in the host's memory, or on its disk.
         gathered = self.stored.index_select(0, rows.to(self.stored.device)).to(rows.device)
-        gathered = crop_and_flip(gathered) if augment and gathered.ndim == 4 else gathered
+        if augment and gathered.ndim == 4:
+            gathered = crop_and_flip(gathered, self.crop_padding)
         if strong:
             words = self.scaling.words
             gathered = drop_tokens(*words.parts(gathered)) if words else distort(gathered)

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import nn
 
+from ..networks.int8 import in_int8
 from ..networks.ngrams import Ngrams
 from ..networks.precision import at_precision
 from ..networks.pretrained import build_pretrained, pretrained, word_embeddings
@@ -26,15 +27,17 @@ TEXTS_AT_ONCE = 4096
 _COLUMN_WEIGHT = 0.2
 
 
+def _for_inference(body: nn.Module, device: torch.device, precision: str) -> nn.Module:
+    body = at_precision(body, DTYPES[precision]).to(device).eval()
+    return in_int8(body) if precision == "int8" else body
+
+
 def extracted(
     body: nn.Module, images: NDArray[Any], enlarged: int, device: torch.device, precision: str
 ) -> Iterator[Features]:
     """`enlarged` counts the values in an image as `body` sees it."""
-    stored, dtype = as_tensor(images), DTYPES[precision]
-    network, scaling = (
-        at_precision(body, dtype).to(device).eval(),
-        Scaling.fit(stored, dtype, False),
-    )
+    network, stored = _for_inference(body, device, precision), as_tensor(images)
+    scaling = Scaling.fit(stored, DTYPES[precision], False)
     size = math.ceil(_BATCH[device.type] * min(1, _USUAL_VALUES / enlarged))
     for batch in stored.split(size):
         with torch.no_grad():
@@ -58,7 +61,7 @@ class TextEncoder(nn.Module):
 
     @torch.no_grad()
     def forward(self, texts: Sequence[str], device: torch.device, precision: str) -> Features:
-        body = at_precision(self.to(device).eval().body, DTYPES[precision])
+        body = _for_inference(self.to(device).body, device, precision)
         tokens = torch.from_numpy(self.architecture.tokens(texts))
         # Texts of about one length share a batch, so that little of it is padding.
         lengths, order = (tokens != PADDING).sum(1).clamp(min=1).sort(descending=True, stable=True)

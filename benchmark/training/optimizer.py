@@ -1,5 +1,6 @@
 """The recipe's optimiser, able to move any chosen part of a method's networks."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from ..config.recipe import Recipe
 Fields = tuple[tuple[str, Any], ...]
 OWN_FIELDS = "_optimiser_fields"
 CONFIGURABLE = ("optimizer", "lr", "momentum", "weight_decay", "schedule")
+_NEWTON_SCHULZ_STEPS = 3
 
 
 def trainable(modules: Iterable[nn.Module]) -> tuple[list[Tensor], dict[int, Fields]]:
@@ -43,9 +45,9 @@ class Optimizer:
     fused SGD fails when some parameters have had a step and others not, as in DAT.
     """
 
-    def __init__(self, recipe: Recipe, state: dict[Tensor, list[Tensor]] | None = None) -> None:
-        self._recipe = recipe
-        self.state = {} if state is None else state
+    def __init__(self, recipe: Recipe, dtype: torch.dtype = torch.float32) -> None:
+        self._recipe, self._dtype = recipe, dtype
+        self.state: dict[Tensor, list[Tensor]] = {}
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
@@ -65,40 +67,47 @@ class Optimizer:
                 groups.setdefault(own.get(id(each), ()), []).append(each)
         for fields, moved in groups.items():
             with torch.no_grad():
-                self._with(fields)._update(moved, [cast(Tensor, each.grad) for each in moved])
+                self._with(fields)._update(moved)
             for each in moved:
                 each.grad = None
 
     def _with(self, fields: Fields) -> Optimizer:
         if fields and fields not in self._variants:
-            self._variants[fields] = Optimizer(
-                self._recipe.model_copy(update=dict(fields)), self.state
-            )
-            self._variants[fields].start_epoch(self._epoch)
+            variant = Optimizer(self._recipe.model_copy(update=dict(fields)), self._dtype)
+            variant.state, self._variants[fields] = self.state, variant
+            variant.start_epoch(self._epoch)
         return self._variants[fields] if fields else self
 
-    def _update(self, parameters: list[Tensor], grads: list[Tensor]) -> None:
-        first, *others = map(list, zip(*map(self._state_of, parameters), strict=True))
-        decay = self._recipe.weight_decay
+    def _update(self, parameters: list[Tensor]) -> None:
         if self._recipe.optimizer == "sgd":
-            sgd(
-                parameters,
-                grads,
-                [*first],
-                fused=True,
-                lr=self.lr,
-                momentum=self._momentum,
-                weight_decay=decay,
-                dampening=0,
-                nesterov=False,
-                maximize=False,
-            )
-            return
-        squares, steps = others
+            self._sgd(parameters)
+        elif self._recipe.optimizer == "adam":
+            self._adam(parameters, self._recipe.weight_decay)
+        else:
+            self._muon([each for each in parameters if each.ndim == 4])
+            self._adam([each for each in parameters if each.ndim != 4], 0)
+
+    def _sgd(self, parameters: list[Tensor]) -> None:
+        sgd(
+            parameters,
+            _gradients(parameters),
+            [self._state_of(each, adam=False)[0] for each in parameters],
+            fused=True,
+            lr=self.lr,
+            momentum=self._momentum,
+            weight_decay=self._recipe.weight_decay,
+            dampening=0,
+            nesterov=False,
+            maximize=False,
+        )
+
+    def _adam(self, parameters: list[Tensor], decay: float) -> None:
+        states = [self._state_of(each, adam=True) for each in parameters]
+        means, squares, steps = ([each[at] for each in states] for at in range(3))
         adam(
             parameters,
-            grads,
-            first,
+            _gradients(parameters),
+            means,
             squares,
             [],
             steps,
@@ -112,10 +121,38 @@ class Optimizer:
             maximize=False,
         )
 
-    def _state_of(self, parameter: Tensor) -> list[Tensor]:
+    def _muon(self, filters: list[Tensor]) -> None:
+        """torch's own Muon takes no filters, and needs bfloat16 even where that is emulated."""
+        for weights, gradient in zip(filters, _gradients(filters), strict=True):
+            mean = self._state_of(weights, adam=False)[0].lerp_(gradient, 1 - self._momentum)
+            # With the channels last, as they lie in memory, this copies nothing.
+            ahead = gradient.lerp(mean, self._momentum).movedim(1, -1)
+            direction = orthogonalised(ahead.flatten(1).to(self._dtype))
+            # At this size, a step is about as long as Adam's at the same rate.
+            size = 0.2 * math.sqrt(max(direction.shape)) * self.lr
+            weights.mul_(1 - self.lr * self._recipe.weight_decay)
+            weights.movedim(1, -1).sub_(direction.reshape(ahead.shape), alpha=size)
+
+    def _state_of(self, parameter: Tensor, adam: bool) -> list[Tensor]:
         state = self.state.get(parameter)
         if state is None:
             state = self.state[parameter] = [torch.zeros_like(parameter)]
-            if self._recipe.optimizer == "adam":
+            if adam:
                 state += [torch.zeros_like(parameter), parameter.new_zeros(())]
         return state
+
+
+def _gradients(parameters: list[Tensor]) -> list[Tensor]:
+    return [cast(Tensor, each.grad) for each in parameters]
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Muon's Newton-Schulz iteration."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    matrix = matrix / matrix.norm().clamp(min=1e-12)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, factor, matrix, beta=3.4445)
+    return matrix

@@ -15,12 +15,19 @@ from torchvision import transforms
 
 from ..config.recipe import Recipe
 from ..methods import Batch
-from .augment import CROP_PADDING
 from .batches import Samples
 from .optimizer import Fields, Optimizer
 from .task import TrainingTask
 
 _LOADERS_FOR_A_GPU = 4
+
+
+def plain_loader(samples: Any, device: torch.device, **options: Any) -> DataLoader[Any]:
+    # On a CPU, loader processes would take their cores from the network.
+    loaders = min(_LOADERS_FOR_A_GPU, joblib.cpu_count() - 1) if device.type == "cuda" else 0
+    # Where it can be had, "fork" starts them soonest.
+    context = min(multiprocessing.get_all_start_methods()) if loaders else None
+    return DataLoader(samples, num_workers=loaders, multiprocessing_context=context, **options)
 
 
 class _Pictures(Dataset[tuple[int, Tensor, int]]):
@@ -29,7 +36,7 @@ class _Pictures(Dataset[tuple[int, Tensor, int]]):
     def __init__(self, samples: Samples, augment: bool) -> None:
         self._images = samples.stored[samples.rows].squeeze(-1).cpu().numpy()
         self._labels = samples.labels.tolist()
-        crop = transforms.RandomCrop(self._images.shape[1:3], padding=CROP_PADDING)
+        crop = transforms.RandomCrop(self._images.shape[1:3], padding=samples.crop_padding)
         weak = [crop, transforms.RandomHorizontalFlip()] if augment else []
         self._weak = transforms.Compose([*weak, transforms.ToTensor()])
         strong = [transforms.RandAugment(), transforms.ToTensor(), transforms.RandomErasing(1)]
@@ -63,8 +70,8 @@ class _LoadedBatch:
 class _PlainOptimizer(Optimizer):
     """A torch.optim.Adam, as it comes, for each group of parameters that moves together."""
 
-    def __init__(self, recipe: Recipe, state: dict[Tensor, list[Tensor]] | None = None) -> None:
-        super().__init__(recipe, state)
+    def __init__(self, recipe: Recipe, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__(recipe, dtype)
         self._groups: dict[tuple[int, ...], torch.optim.Optimizer] = {}
 
     def descend(self, loss: Tensor, parameters: list[Tensor], own: dict[int, Fields]) -> None:
@@ -95,15 +102,9 @@ class PlainTask(TrainingTask):
             self._pictures[samples] = _Pictures(samples, self._recipe.augment)
         order = rng.permutation(len(samples) if among is None else among.cpu().numpy()).tolist()
         device = samples.rows.device
-        # On a CPU, loader processes would take their cores from the training.
-        loaders = min(_LOADERS_FOR_A_GPU, joblib.cpu_count() - 1) if device.type == "cuda" else 0
-        loader = DataLoader(
-            self._pictures[samples],
-            batch_size=min(size, max(2, len(order))),
-            sampler=order,
-            drop_last=True,
-            num_workers=loaders,
-            multiprocessing_context=multiprocessing.get_all_start_methods()[0] if loaders else None,
+        size = min(size, max(2, len(order)))
+        loader = plain_loader(
+            self._pictures[samples], device, batch_size=size, sampler=order, drop_last=True
         )
         for tensors in loader:
             yield _LoadedBatch(self._pictures[samples], *(each.to(device) for each in tensors))

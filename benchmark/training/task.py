@@ -68,7 +68,7 @@ class TrainingTask:
         self.steps_per_epoch = recipe.steps_per_epoch(len(samples))
         self.executor = executor
         self.modules = nn.ModuleList()
-        self.optimizer = self._optimizer_class(recipe)
+        self.optimizer = self._optimizer_class(recipe, samples.scaling.dtype)
         self.state = state
         self.rehearsals = 0
         self._recipe = recipe

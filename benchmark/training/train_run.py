@@ -183,9 +183,10 @@ def set_up(
     scaling = replace(scaling, words=backbone.words and backbone.words().to(device))
 
     def samples(rows: Integers, labels: Integers, stored: Tensor = train_inputs) -> Samples:
-        on_device = (torch.tensor(each, device=device) for each in (rows, labels[rows]))
+        at, named = (torch.tensor(each, device=device) for each in (rows, labels[rows]))
         groups = dataset.groups if stored is train_inputs else None
-        return Samples(stored, next(on_device), next(on_device), scaling, backbone.enlarged, groups)
+        padding = spec.recipe.crop_padding
+        return Samples(stored, at, named, scaling, backbone.enlarged, groups, padding)
 
     method = METHODS[spec.method](**spec.settings)
     privileged: dict[str, Callable[[], Any]] = {

@@ -58,7 +58,7 @@ def test_each_image_gets_its_own_shift_and_mirror():
     padded = F.pad(image, (0, 0, 4, 4, 4, 4))
     crops = [padded[y : y + 10, x : x + 12] for y in range(9) for x in range(9)]
     possible = {each.numpy().tobytes() for crop in crops for each in (crop, crop.flip(1))}
-    drawn = crop_and_flip(image.expand(3000, -1, -1, -1))
+    drawn = crop_and_flip(image.expand(3000, -1, -1, -1), 4)
     assert {each.numpy().tobytes() for each in drawn} == possible
 
 

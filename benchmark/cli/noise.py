@@ -33,10 +33,12 @@ def noise_command(
     import pandas as pd
 
     from ..commands.noise import noisy_labels
-    from ..plugins import load_plugins
     from ..utils.outputs import Output
 
-    load_plugins(plugins)
+    if plugins:
+        from ..plugins import load_plugins  # It imports torch.
+
+        load_plugins(plugins)
     labels = noisy_labels(dataset, noise, seed, data_dir)
     # Users' own lists of labels have this header too, so only these very rows look like ours.
     text = labels.to_csv(index=False, lineterminator="\n")

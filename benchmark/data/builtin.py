@@ -38,20 +38,22 @@ class DatasetEntry:
 DATASETS = {
     "digits": DatasetEntry(_read_digits, "digits", "1,797 8x8 digits; no download"),
     "mnist": DatasetEntry(
-        partial(read_torchvision, "MNIST", class_maps.DIGITS), "mnist", "70,000 28x28 digits"
+        partial(read_torchvision, "MNIST", "MNIST/raw", class_maps.DIGITS),
+        "mnist",
+        "70,000 28x28 digits",
     ),
     "fashion-mnist": DatasetEntry(
-        partial(read_torchvision, "FashionMNIST", class_maps.FASHION_MNIST),
+        partial(read_torchvision, "FashionMNIST", "FashionMNIST/raw", class_maps.FASHION_MNIST),
         "mnist",
         "70,000 28x28 pictures of clothes",
     ),
     "cifar10": DatasetEntry(
-        partial(read_torchvision, "CIFAR10", class_maps.CIFAR10),
+        partial(read_torchvision, "CIFAR10", "cifar-10-batches-py", class_maps.CIFAR10),
         "cifar",
         "60,000 32x32 photographs in 10 classes",
     ),
     "cifar100": DatasetEntry(
-        partial(read_torchvision, "CIFAR100", class_maps.CIFAR100),
+        partial(read_torchvision, "CIFAR100", "cifar-100-python", class_maps.CIFAR100),
         "cifar",
         "60,000 32x32 photographs in 100 classes",
     ),

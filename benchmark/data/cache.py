@@ -24,6 +24,10 @@ _BYTES_AT_ONCE = 2**25
 _SELECTIONS_KEPT = 4
 
 
+class CacheError(UsageError):
+    """The cache cannot be written."""
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("DAT_BENCH_CACHE") or "~/.cache/dat-bench/arrays").expanduser()
 
@@ -126,7 +130,7 @@ def _writing_to(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        raise UsageError(
+        raise CacheError(
             f"Cannot write to the cache in {folder}: {error.strerror}. Make room, or name another "
             "folder in DAT_BENCH_CACHE."
         ) from None

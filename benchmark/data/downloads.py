@@ -6,11 +6,16 @@ import urllib.request
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from ..utils.errors import UsageError
 from ..utils.files import atomic_bytes
+from ..utils.hashing import digest
+from .cache import CacheError, remembered
 from .dataset import Dataset
 
 _SILENCE_SECONDS = 10
@@ -59,14 +64,37 @@ def checked_file(path: Path, address: str, sha256: str) -> bytes:
     return found_or_fetched(path.name, folder, read, f"Get {address} and put it in {folder}")
 
 
-def read_torchvision(class_name: str, class_map: dict[int, int], root: Path) -> Dataset:
-    from torchvision import datasets  # A second to import; digits skips it.
+def read_torchvision(
+    class_name: str, folder: str, class_map: dict[int, int], root: Path
+) -> Dataset:
+    """`folder` is where torchvision keeps the files. While they stay as they are, a copy is cached.
+
+    Importing torchvision and checking the files would take longer than a short run.
+    """
+
+    def arrays() -> dict[str, NDArray[Any]]:
+        return {f"part{at}": np.asarray(e) for at, e in enumerate(_parts(class_name, root))}
+
+    stamps = [
+        (str(each.absolute()), each.stat().st_size, each.stat().st_mtime_ns)
+        for each in sorted((root / folder).glob("*"))
+    ]
+    try:
+        found = remembered(digest(stamps), arrays) if stamps else arrays()
+    except CacheError:  # These sets need no cache.
+        found = arrays()
+    train, labels, test, test_labels = found.values()
+    return Dataset(train, labels, test, test_labels, True, class_map)
+
+
+def _parts(class_name: str, root: Path) -> tuple[Any, ...]:
+    from torchvision import datasets  # Slow to import.
 
     source = getattr(datasets, class_name)
 
-    def read(download: bool) -> Dataset:
+    def read(download: bool) -> tuple[Any, ...]:
         train, test = (source(root, train=each, download=download) for each in (True, False))
-        return Dataset(train.data, train.targets, test.data, test.targets, True, class_map)
+        return train.data, train.targets, test.data, test.targets
 
     if hasattr(source, "resources"):
         files = ", ".join(name for name, _ in source.resources)

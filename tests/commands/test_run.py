@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import group_is_gone, started, wait_until
+from helpers import group_is_gone, saved_backbone, started, wait_until
 
 import dat_bench
 from dat_bench.results.folder import ResultsFolder
@@ -146,3 +146,13 @@ def test_speed_reports_each_figure(cli):
         row["images_per_second"] / row["baseline_images_per_second"]
     )
     assert row["matrix_share"] > 0
+
+
+@pytest.mark.usefixtures("no_workers")
+def test_speed_times_the_features_of_images_and_of_text(cli, tiny_encoder, tmp_path):
+    models = [saved_backbone(tmp_path, "test_resnet", 32), f"hf:{tiny_encoder}"]
+    output = cli(f"speed --backbones {','.join(models)} --seconds 0 --out s.csv").output
+    rows = pd.read_csv("s.csv")
+    assert output.count("x the baseline's") == 2
+    assert rows[["backbone", "method"]].to_numpy().tolist() == [[e, "features"] for e in models]
+    assert (rows["ratio"] > 0).all()

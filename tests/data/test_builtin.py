@@ -160,3 +160,14 @@ def test_the_digits_are_those_of_scikit_learn():
     inputs = np.concatenate([ours.train_inputs, ours.test_inputs]).reshape(-1, 64) * 16
     rows = np.c_[inputs, np.concatenate([ours.train_labels, ours.test_labels])]
     assert sorted(rows.tolist()) == sorted(np.c_[theirs.data, theirs.target].tolist())
+
+
+def test_a_built_in_set_is_cached_where_it_can_be(mnist_mirror, tmp_path, monkeypatch):
+    load_dataset("mnist", tmp_path / "data")
+    first = load_dataset("mnist", tmp_path / "data")
+    with monkeypatch.context() as patch:
+        patch.delattr(datasets, "MNIST")
+        assert load_dataset("mnist", tmp_path / "data").fingerprint == first.fingerprint
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("DAT_BENCH_CACHE", str(tmp_path / "file/cache"))
+    assert load_dataset("mnist", tmp_path / "data").fingerprint == first.fingerprint

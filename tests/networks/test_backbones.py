@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from sklearn.datasets import load_sample_image
 from torch import nn
 
 from dat_bench.conformance.toys import weights
@@ -32,3 +33,17 @@ def test_parameter_counts(name, shape, count):
 
 def test_flops():
     assert forward_flops(BACKBONES["mlp"], (1, 8, 8)) == 2 * (64 * 256 + 256 * 128)
+
+
+def test_the_whitening_layer_decorrelates_a_photograph_and_learns_nothing():
+    photograph = torch.tensor(load_sample_image("china.jpg")).movedim(-1, 0)[None] / 64
+    whitening = BACKBONES["whitened-cnn"].build((3, 32, 32))[:2]
+
+    def mean_correlation(channels):
+        return (channels.flatten(1).corrcoef() - torch.eye(12)).abs().mean()
+
+    patches = whitening(photograph)[0]
+    assert mean_correlation(nn.functional.unfold(photograph, 2)[0]) > 0.8
+    assert mean_correlation(patches[:12]) < 0.1
+    torch.testing.assert_close(patches[:12], -patches[12:])
+    assert not any(each.requires_grad for each in whitening.parameters())

@@ -17,7 +17,7 @@ from dat_bench.data.labelling import draw_labelling
 from dat_bench.data.splits import make_split
 from dat_bench.training.augment import crop_and_flip, distort
 from dat_bench.training.batches import Samples, Scaling
-from dat_bench.training.optimizer import Optimizer
+from dat_bench.training.optimizer import Optimizer, orthogonalised
 from dat_bench.training.scoring import Diverged, Scorer, detection_scores, log_odds_against_labels
 
 
@@ -221,3 +221,43 @@ def test_detection_scores_are_those_of_scikit_learn_with_any_ties(levels):
     wrong, scores = rng.random(200) < 0.3, rng.integers(levels, size=200) / 7
     expected = {"auroc": roc_auc_score(wrong, scores), "ap": average_precision_score(wrong, scores)}
     assert detection_scores(wrong, scores) == {k: round(100 * v, 4) for k, v in expected.items()}
+
+
+@pytest.mark.parametrize("shape", [(4, 9), (9, 4)])
+def test_muon_keeps_the_singular_vectors_and_evens_the_values_out(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    values = expected = F.normalize(torch.tensor([1, 0.5, 0.2, 0.05]), dim=0)
+    for _ in range(3):
+        expected = 3.4445 * expected - 4.775 * expected**3 + 2.0315 * expected**5
+    found = orthogonalised(1e-6 * left * values @ right)
+    torch.testing.assert_close(found, left * expected @ right, atol=1e-4, rtol=0)
+    assert 0.6 < expected.min() < expected.max() < 1.3
+
+
+@pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
+def test_muon_moves_filters_as_torchs_own_moves_matrices_and_adam_moves_the_rest(layout):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(3, 4, 2).to(memory_format=layout)
+    start = layer.weight.detach().flatten(1).clone()
+    matrix, bias = nn.Parameter(start.clone()), nn.Parameter(layer.bias.detach().clone())
+    shared = {"lr": 0.01, "momentum": 0.7, "weight_decay": 0.3}
+    ours = Optimizer(Recipe(backbone="mlp", epochs=1, optimizer="muon", **shared))
+    muon = torch.optim.Muon([matrix], ns_steps=3, adjust_lr_fn="match_rms_adamw", **shared)
+    adam = torch.optim.Adam([bias], 0.01, (0.7, 0.999))
+    for inputs in torch.randn(3, 20, 3, 2, 2):
+        ours.descend(layer(inputs).square().mean(), [*layer.parameters()], {})
+        F.linear(inputs.flatten(1), matrix, bias).square().mean().backward()
+        for each in (muon, adam):
+            each.step()
+            each.zero_grad()
+    # torch's iterates in bfloat16.
+    assert (layer.weight.flatten(1) - matrix).norm() < 0.03 * (matrix - start).norm()
+    torch.testing.assert_close(layer.bias, bias, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("padding", "views"), [(0, 2), (1, 18)])
+def test_the_recipe_sets_how_far_images_are_shifted(padding, views):
+    run = toy_run(dataset=blobs(shape=(8, 8, 1)), augment=True, crop_padding=padding)
+    drawn = run.task.samples.inputs(torch.zeros(500, dtype=torch.long), augment=True)
+    assert len(drawn.unique(dim=0)) == views

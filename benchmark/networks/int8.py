@@ -35,8 +35,8 @@ class _Int8Linear(nn.Module):
         lowest = inputs.amin(-1, keepdim=True)
         step = (inputs.amax(-1, keepdim=True) - lowest).clamp_(min=_LEAST_RANGE) / _LARGEST_INPUT
         zero = (-lowest / step).round_()
-        # The cast cuts the fraction off, so a half is added.
-        rounded = torch.addcdiv(zero + 0.5, inputs, step).to(torch.uint8)
+        # A cast cuts the fraction off, so a half is added. Through int16 it is far quicker.
+        rounded = inputs.mul(1 / step).add_(zero + 0.5).short().to(torch.uint8)
         weights = self._packed, self._scales, self._zeros
         product = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 0, *weights, None, 1.0, 0, torch.float32, "none", [], ""

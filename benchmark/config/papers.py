@@ -29,6 +29,7 @@ class Paper:
 _BY_FAMILY: dict[Family, dict[str, tuple[str, ...]]] = {
     Family("Baselines", "baselines", "ce"): {
         "ce": ("CE",),
+        "logistic-regression": ("Logistic regression",),
         "label-smoothing": ("Label smoothing", "szegedy2016rethinking"),
         "mixup": ("mixup", "zhang2018mixup"),
     },

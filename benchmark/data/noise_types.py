@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ..utils.errors import UsageError, match_name
+from ..utils.naming import TRUE_LABELS
 from . import cifar_n, noise
 from .class_maps import cycles
 from .crowds.aggregation import AGGREGATIONS, vote_noise
@@ -52,6 +53,12 @@ def _unchanged(_: NoiseRequest, dataset: Dataset, __: Path) -> Noise:
     return noise.class_conditional(name, 0.0, np.eye(dataset.num_classes))
 
 
+def _true_labels(asked: NoiseRequest, dataset: Dataset, _: Path) -> Noise:
+    if not dataset.knows_truth:
+        raise UsageError(f"{dataset.name} has no true labels: name their --true-label-column.")
+    return Noise(asked.kind, 0.0, lambda data, *_: data.truth.copy(), np.eye(dataset.num_classes))
+
+
 def _similar_classes(dataset: Dataset, classes: int) -> Matrix:
     if not dataset.class_map:
         raise UsageError(f"Noise 'asym' needs a class map, and {dataset.name} has none.")
@@ -76,6 +83,9 @@ def drawn_by(draw: noise.Draw, summary: str) -> NoiseType:
 NOISE_TYPES = {
     "clean": NoiseType(_unchanged, "no label changes", "nothing"),
     "given": NoiseType(_unchanged, "the same, and its name for your own labels", "nothing"),
+    TRUE_LABELS: NoiseType(
+        _true_labels, "the true labels in place of the given ones, as a ceiling", "nothing"
+    ),
     "sym": _by_class(lambda _, c: noise.to_others(c), "to any other class, so always wrong"),
     "uniform": _by_class(
         lambda _, c: np.full((c, c), 1 / c), "redrawn from all classes, the true one included"

@@ -14,7 +14,7 @@ TUNED_FIELDS = ("lr", "weight_decay", "optimizer")
 # The recipe's values are searched from a tenth to ten times. Without decay, around this one.
 _SPAN, _USUAL_DECAY = 10, 3e-4
 # Learning rates that train about equally fast.
-_LIKE_RATES = {"adam": 1e-3, "sgd": 1e-2}
+_LIKE_RATES = {"adam": 1e-3, "sgd": 1e-2, "muon": 1e-3}
 
 Point = tuple[dict[str, Any], dict[str, Any]]
 
@@ -56,8 +56,9 @@ class SearchSpace:
     @property
     def fields(self) -> list[str]:
         free = [each for each in TUNED_FIELDS if each not in self.pinned_fields]
-        # A given learning rate suits one optimiser only.
-        return [each for each in free if each != "optimizer" or "lr" in free]
+        # A given learning rate suits one optimiser only, and so does Muon's far larger decay.
+        stays = "lr" not in free or self.recipe.optimizer == "muon"
+        return [each for each in free if each != "optimizer" or not stays]
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from ..utils.errors import plain_name
-from ..utils.naming import UNCHANGED, noise_name
+from ..utils.naming import TRUE_LABELS, UNCHANGED, noise_name
 
 MARKS = {
     "noise_rate": ("†", "told the true noise rate"),
@@ -47,6 +47,8 @@ class Comparison:
     names: dict[str, str] = field(default_factory=dict)
     families: dict[str, str] = field(default_factory=dict)
     highlighted: frozenset[str] = frozenset()
+    # CE on the true labels. It gives a row of reference, which no test or rank counts.
+    ceiling: Comparison | None = None
 
     @cached_property
     def labels(self) -> list[str]:
@@ -170,6 +172,15 @@ def _title(first: pd.Series[str], budget: str) -> str:
 
 
 def _comparison(runs: pd.DataFrame) -> Comparison:
+    on_truth = runs["noise"] == TRUE_LABELS
+    ceiling = runs[on_truth]
+    # Other methods, or variants of CE, on the true labels make an ordinary column.
+    if on_truth.all() or {*ceiling["method"]} != {"ce"} or ceiling["variant"].nunique() > 1:
+        return _table_of(runs)
+    return replace(_table_of(runs[~on_truth]), ceiling=_table_of(ceiling))
+
+
+def _table_of(runs: pd.DataFrame) -> Comparison:
     first = runs.iloc[0]
     budgets = runs["trials"].unique()
     all_tuned = len(budgets) == 1 and budgets[0]

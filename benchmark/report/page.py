@@ -18,7 +18,7 @@ from .markup import latex_character
 from .measures import AUROC, BALANCED, PRECISION, SECONDS, Measure
 from .ranking import once_each
 from .repeat_commands import repeating_commands
-from .scoreboard import BOLD, FAILED, UNDERLINED, Scoreboard
+from .scoreboard import BOLD, CEILING, FAILED, UNDERLINED, Scoreboard
 from .selection import Selection
 from .sensitivity import Sensitivity
 from .spanning import short_titles
@@ -78,6 +78,7 @@ def page(
         "rules": [each.name for each in rules],
         "headings": {e.name: e.heading for e in (*rules, *_OTHERS)},
         "notes": {"bold": BOLD, "underlined": UNDERLINED, "failed": FAILED, "learned": LEARNED},
+        "ceilingName": CEILING,
         "marks": dict(MARKS.values()),
         "colours": COLOURS,
         "dashes": DASHES,
@@ -118,7 +119,8 @@ def _comparison(
     named = {"accuracy": section.accuracy, "memorised": section.memorised}
     by_seed = runs[runs["status"] == "ok"].drop_duplicates(["condition", "seed"])
     settings = runs.groupby("label", observed=True)["settings"].unique()
-    whole = [records[each] for each in board.whole.comparison.runs["run_id"]]
+    parts = filter(None, (board.whole.comparison, comparison.ceiling))
+    whole = [records[each] for part in parts for each in part.runs["run_id"]]
     return {
         "title": comparison.title,
         "dataset": runs["dataset"].iloc[0],
@@ -126,6 +128,7 @@ def _comparison(
         "baseline": places.get(board.baseline),
         "baselineName": comparison.name(board.baseline),
         "conditions": comparison.conditions,
+        "ceiling": {each.name: board.ceiling_text(each) for each in rules},
         "notes": [each for each in comparison.notes if each not in comparison.legend()],
         "remarks": {places[label]: each for label, each in comparison.remarks.items()},
         "cells": {

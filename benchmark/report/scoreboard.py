@@ -24,6 +24,7 @@ from .statistics import LEVEL
 from .table import SPREAD, Table, family_starts
 from .theorem import theorem_table
 
+CEILING = "CE on the true labels"
 BOLD = "Bold: the best mean of its column."
 UNDERLINED = "Underlined: not significantly worse than the best (Hsu's test, 5%)."
 FAILED = "A cell with a failed run gets neither mark, and in the order that run counts as 0."
@@ -109,7 +110,15 @@ class Scoreboard:
             )
             for each in (cells["best"], cells["leader"] & ~cells["best"])
         )
-        return replace(table, bold=bold, underlined=underlined)
+        rows = table.rows
+        if text := self.ceiling_text(measure):
+            rows = [*rows, [CEILING, *[text] * len(conditions)]]
+        return replace(table, rows=rows, bold=bold, underlined=underlined)
+
+    def ceiling_text(self, measure: Measure) -> str:
+        if (ceiling := self.comparison.ceiling) is None:
+            return ""
+        return "".join(spread_texts(cell_statistics(ceiling, measure.column)).values())
 
     def difference_table(self, measure: Measure) -> Table:
         def text(cell: Any) -> str:
@@ -173,3 +182,5 @@ class Scoreboard:
             rows["best"] = cells["best"].to_numpy() if measure.compared else None
             plain = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
             yield from (dict(zip(rows.columns, each, strict=True)) for each in plain)
+        if self.comparison.ceiling:
+            yield from Scoreboard(self.comparison.ceiling).summary_rows(measures)

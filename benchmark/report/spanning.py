@@ -4,7 +4,7 @@ from collections import Counter
 
 from .cell_statistics import MISSING
 from .measures import Measure
-from .scoreboard import Scoreboard
+from .scoreboard import CEILING, Scoreboard
 from .table import Table, family_starts
 
 
@@ -23,12 +23,14 @@ def spanning_table(boards: list[Scoreboard], rule: Measure, order: list[str]) ->
     labels = [each for each in order if each in owners]
     header, groups, notes = ["method"], [""], []
     rows = [[owners[each].marked_name(each)] for each in labels]
+    if any(each.ceiling is not None for each in comparisons):
+        labels, rows = [*labels, CEILING], [*rows, [CEILING]]
     marks: dict[str, set[tuple[int, int]]] = {"bold": set(), "underlined": set()}
     for board, title in zip(boards, short_titles(boards), strict=True):
         comparison, table = board.comparison, board.table(rule)
         if not table.rows:
             continue
-        own = dict(zip(comparison.labels, table.rows, strict=True))
+        own = dict(zip([*comparison.labels, CEILING], table.rows, strict=False))
         for label, row in zip(labels, rows, strict=True):
             row += own[label][1:] if label in own else [MISSING] * len(comparison.conditions)
         for name, places in marks.items():

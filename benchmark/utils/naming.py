@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-UNCHANGED = ("clean", "given")
+TRUE_LABELS = "true-labels"
+UNCHANGED = ("clean", "given", TRUE_LABELS)
 
 
 def noise_name(kind: str, rate: float, separator: str = " ") -> str:

@@ -137,3 +137,13 @@ def test_from_trials_to_tuned_runs_and_their_report(cli):
     more = cli(f"tune {flags.removesuffix(',gce')} --trials 4 --seeds 1")
     assert "3 already done, 1 to run" in more.output
     assert "the same --trials" in cli(f"run {flags} --tuned").output
+
+
+def test_muon_stays_while_its_rate_and_decay_are_searched():
+    recipe = RECIPES["cifar-quick"].recipe
+    points = SearchSpace(METHODS["ce"](), recipe, [], "muon").points(9)
+    tried = pd.DataFrame([recipe.model_dump() | fields for _, fields in points])
+    assert set(tried["optimizer"]) == {"muon"}
+    for field in ("lr", "weight_decay"):
+        assert tried[field].nunique() > 5
+        assert (tried[field] / getattr(recipe, field)).between(0.1, 10).all()

@@ -1,5 +1,6 @@
 import hashlib
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -232,3 +233,12 @@ def test_types_mix_and_repeats_collapse():
         NoiseRequest("clean"),
         NoiseRequest("matrix", argument=r"C:\a,b.csv"),
     ]
+
+
+def test_true_labels_take_the_place_of_given_ones_where_they_are_known():
+    true, given = np.array([0, 1, 2, 0]), np.array([1, 1, 2, 2])
+    unknown = Dataset(true[:, None], given, true[:1, None], true[:1])
+    known = replace(unknown, true_labels=true)
+    assert noise("true-labels", known).corrupt(known, 0).tolist() == true.tolist()
+    with pytest.raises(UsageError, match="has no true labels"):
+        noise("true-labels", unknown)

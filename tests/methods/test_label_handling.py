@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 
 from dat_bench.auditing.label_issues import find_label_issues
 from dat_bench.auditing.probabilities import out_of_sample_probabilities
-from dat_bench.conformance.toys import blobs, finish, toy_run, weights
+from dat_bench.conformance.toys import blobs, epochs, finish, toy_run, weights
+from dat_bench.methods.shared.regression import PENALTIES
 
 
 def wrong_in(run):
@@ -58,3 +60,14 @@ def test_a_recipe_may_cut_the_gradients_norm():
     before = weights(run.method.network)
     run.method.step(next(run.task.batches()))
     assert (weights(run.method.network) - before).norm().item() == pytest.approx(0.01, rel=0.01)
+
+
+def test_the_logistic_regression_is_scikit_learns_at_some_penalty_on_all_given_labels():
+    run = toy_run("logistic-regression")
+    list(epochs(run))
+    inputs = run.task.samples.inputs(slice(None)).flatten(1)
+    ours = run.method.predictors()[0](inputs).softmax(1).detach().numpy()
+    centred = (inputs - inputs.mean(0)).numpy()
+    scaled, labels = centred / centred.std(), run.task.labels.numpy()
+    fitted = (LogisticRegression(alpha=each).fit(scaled, labels) for each in PENALTIES[:9])
+    assert min(abs(each.predict_proba(scaled) - ours).max() for each in fitted) < 1e-3

@@ -183,3 +183,18 @@ def test_the_commands_repeat_the_table_in_a_fresh_folder(cli, opened, monkeypatc
         copied(opened("reports/index.html"), "Markdown").split("\n\n")[:2]
         == table.split("\n\n")[:2]
     )
+
+
+def test_the_ceiling_is_in_every_form_of_a_table_across_data_sets(opened, tmp_path):
+    folder = ResultsFolder(tmp_path)
+    folder.create()
+    for dataset, noise in (("a", "sym:0.2"), ("a", "true-labels"), ("b", "sym:0.2")):
+        record = make_record(test_acc=[0, 99 if noise == "true-labels" else 60], noise=noise)
+        record.spec.dataset = record.spec.data_fingerprint = dataset
+        record.run_id += dataset
+        folder.save(record)
+    report = dat_bench.write_report(tmp_path, out=tmp_path)
+    assert report.tables[0].rows[-1] == ["CE on the true labels", "99.0 (1)", "–"]
+    assert ",true-labels," in (tmp_path / "tables.csv").read_text(encoding="utf-8")
+    page = opened(tmp_path / "index.html")
+    expect(page.locator("tr", has_text="CE on the true labels").first).to_contain_text("99.0 (1)–")

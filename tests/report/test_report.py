@@ -178,3 +178,14 @@ def test_a_logged_curve_may_have_gaps(tmp_path):
     write_report(tmp_path, out=tmp_path)
     assert '"means":{"0":[null,1.0,3.0]}' in (tmp_path / "index.html").read_text(encoding="utf-8")
     assert len([*tmp_path.glob("*-logged-late.*")]) == 2
+
+
+def test_ce_on_the_true_labels_is_a_row_that_no_test_counts():
+    noisy = [make_record(e, noise=n) for e in ("ce", "gce") for n in ("sym:0.2", "sym:0.4")]
+    ceiling = [make_record(test_acc=[0, 98 + e], seed=e, noise="true-labels") for e in range(2)]
+    [table], [without] = tables(*noisy, *ceiling), tables(*noisy)
+    assert table.rows == [*without.rows, ["CE on the true labels", *["98.5 ± 0.7 (2)"] * 2]]
+    assert (table.bold, table.notes) == (without.bold, without.notes)
+    assert tables(*ceiling)[0].rows == [["ce", "98.5 ± 0.7 (2)"]]
+    [wider] = tables(*noisy, *ceiling, make_record("gce", noise="true-labels"))
+    assert wider.header == ["method", "true-labels", "sym 0.2", "sym 0.4"]

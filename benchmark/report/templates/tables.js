@@ -120,7 +120,10 @@ function accuracyTable(view) {
   const own = view.comparisons.flatMap((each) => each.notes.map((note) => (view.comparisons.length > 1 ? `${each.short}: ${note}` : note)));
   const failed = view.methods.some((each) => failuresOf(view, each)) ? [data.notes.failed] : [];
   const notes = [seedNote(view, rule, settings), data.notes.bold, data.notes.underlined, ...failed];
-  return methodTable(view, data.headings[rule], settings, cellAt, [...notes, ...own.filter((each) => view.comparisons.length === 1 || !each.includes("[paper"))]);
+  const table = methodTable(view, data.headings[rule], settings, cellAt, [...notes, ...own.filter((each) => view.comparisons.length === 1 || !each.includes("[paper"))]);
+  const ceilings = settings.map((each) => each.comparison.ceiling[rule]);
+  if (ceilings.some(Boolean)) table.rows.push({ cells: [data.ceilingName, ...ceilings].map((text) => ({ text: text || "–" })) });
+  return table;
 }
 
 function differenceTable(view) {

@@ -12,6 +12,7 @@ validation:
 theme:
   name: readthedocs
   highlightjs: false  # It would come from another site.
+extra_css: [tables.css]
 
 markdown_extensions:
   - mkdocs-click

@@ -79,14 +79,16 @@ class _Commands(click.Group):
 def main() -> None:
     """Compare methods for learning with noisy labels.
 
-    \b
     Start with:
-      dat-bench run --methods dat,ce --noise sym:0.2,0.5
-      dat-bench report
 
     \b
+        dat-bench run --methods dat,ce --noise sym:0.2,0.5
+        dat-bench report
+
     On your own data:
-      dat-bench audit photos/ --frozen
+
+    \b
+        dat-bench audit photos/ --frozen
     """
 
 

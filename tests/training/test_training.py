@@ -1,5 +1,6 @@
 import copy
 import tomllib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,11 +13,13 @@ from torch import nn
 from dat_bench.commands.single_run import plan_single_run
 from dat_bench.config.presets import RECIPES
 from dat_bench.config.recipe import Recipe
-from dat_bench.conformance.toys import blobs, toy_noise, toy_run, weights
+from dat_bench.conformance.tape import TapeRecorder
+from dat_bench.conformance.toys import blobs, finish, toy_noise, toy_run, weights
 from dat_bench.data.labelling import draw_labelling
 from dat_bench.data.splits import make_split
 from dat_bench.training.augment import crop_and_flip, distort
 from dat_bench.training.batches import Samples, Scaling
+from dat_bench.training.executors import GraphExecutor
 from dat_bench.training.optimizer import Optimizer, orthogonalised
 from dat_bench.training.scoring import Diverged, Scorer, detection_scores, log_odds_against_labels
 
@@ -261,3 +264,13 @@ def test_the_recipe_sets_how_far_images_are_shifted(padding, views):
     run = toy_run(dataset=blobs(shape=(8, 8, 1)), augment=True, crop_padding=padding)
     drawn = run.task.samples.inputs(torch.zeros(500, dtype=torch.long), augment=True)
     assert len(drawn.unique(dim=0)) == views
+
+
+def test_muon_on_the_whitened_cnn_learns_and_can_be_replayed():
+    options = {"backbone": "whitened-cnn", "optimizer": "muon", "lr": 0.006, "augment": True}
+    start = partial(toy_run, "dat", dataset=blobs(count=100, shape=(9, 9, 3)), epochs=3, **options)
+    scores, eager = finish(start())
+    replayed = start()
+    replayed.task.executor = GraphExecutor(TapeRecorder())
+    assert scores[-1]["loss"] < scores[0]["loss"]
+    assert torch.equal(finish(replayed)[1], eager)

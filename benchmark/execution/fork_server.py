@@ -60,6 +60,10 @@ else:
             del os.environ[name]
         os.environ.update(wanted)
 
+    def _close(*descriptors: int) -> None:
+        for each in descriptors:
+            os.close(each)
+
     class _Popen(popen_forkserver.Popen):
         _fds: list[int]
 
@@ -76,7 +80,8 @@ else:
                 multiprocessing.context.set_spawning_popen(None)
             worker_context()
             self.sentinel, pipe = _server(os.getpid()).connect_to_new_process(self._fds)
-            self.finalizer = util.Finalize(self, util.close_fds, (os.dup(pipe), self.sentinel))
+            # The worker takes the end of this pipe for its parent's death, so a copy stays open.
+            self.finalizer = util.Finalize(self, _close, (os.dup(pipe), self.sentinel))
             with os.fdopen(pipe, "wb") as file:
                 file.write(message.getbuffer())
             self.pid = forkserver.read_signed(self.sentinel)

@@ -32,7 +32,6 @@ class Recorder(Protocol):
 class CudaRecorder:
     def __init__(self) -> None:
         self._stream = torch.cuda.Stream()
-        self._last: torch.cuda.CUDAGraph | None = None
 
     def warm_up(self, work: StepCall) -> Tensor:
         self._stream.wait_stream(torch.cuda.current_stream())
@@ -42,18 +41,9 @@ class CudaRecorder:
         return loss
 
     def record(self, work: StepCall) -> StepCall:
-        # Not `torch.cuda.graph`, which frees all cached memory first. Recordings share one pool,
-        # as they may: a step leaves nothing in it but its loss, which is copied at once.
         graph = torch.cuda.CUDAGraph()
-        if self._last is None:
-            torch.cuda.empty_cache()
-        with torch.cuda.stream(self._stream):
-            graph.capture_begin(self._last and self._last.pool())
-            try:
-                loss = work()
-            finally:
-                graph.capture_end()
-        self._last = graph
+        with torch.cuda.graph(graph, stream=self._stream):
+            loss = work()
 
         def replay() -> Tensor:
             graph.replay()

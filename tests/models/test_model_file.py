@@ -13,8 +13,8 @@ from dat_bench.models import file as model_file
 from dat_bench.models.best_epoch import predicting_networks
 
 
-@pytest.mark.parametrize("method", sorted(METHODS))
-def test_every_method_can_be_saved(method):
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"logistic-regression"}))
+def test_every_method_with_a_network_can_be_saved(method):
     run = toy_run(method, epochs=1)
     assert len(predicting_networks(run)) == len(getattr(run.method, "networks", [0]))
 

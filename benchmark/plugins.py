@@ -19,8 +19,7 @@ from .data.noise_types import NOISE_TYPES, drawn_by
 from .methods.registry import check_name
 from .networks.backbones import BACKBONES, Backbone, Shape
 from .utils.errors import UsageError
-
-ENTRY_POINT_GROUP = "dat_bench.plugins"
+from .utils.naming import ENTRY_POINT_GROUP
 
 # The function behind each name that a plugin added, by kind and name.
 ADDED: dict[tuple[str, str], Callable[..., Any]] = {}

@@ -30,12 +30,15 @@ def noise_command(
     plugins: tuple[str, ...],
 ) -> None:
     """Show the transition matrix that a noise setting realises, and export its labels."""
+    from importlib.metadata import entry_points
+
     import pandas as pd
 
     from ..commands.noise import noisy_labels
+    from ..utils.naming import ENTRY_POINT_GROUP
     from ..utils.outputs import Output
 
-    if plugins:
+    if plugins or entry_points(group=ENTRY_POINT_GROUP):
         from ..plugins import load_plugins  # It imports torch.
 
         load_plugins(plugins)

@@ -35,12 +35,15 @@ def _time_run(job: Job, dataset: Dataset, worker: Worker) -> float:
     whole = set_up(spec, dataset, draw_labelling(spec, dataset, job.noise), worker.device)
     scored = sum(map(len, (whole.scorer.test, whole.scorer.val, whole.scorer.mislabelled)))
 
-    predictors, some = run_of(1).start().method.predictors(), whole.scorer.test[:_SCORED_SAMPLES]
+    method = run_of(1).start().method
+    # A method that takes no steps, as the logistic regression, does its work only once.
+    epochs = spec.recipe.epochs if next(iter(method.steps(0)), None) else 1
+    predictors, some = method.predictors(), whole.scorer.test[:_SCORED_SAMPLES]
     accuracy(predictors, some)  # The first call sets kernels up.
     started = time.perf_counter()
     accuracy(predictors, some)
     scoring = (time.perf_counter() - started) * scored / len(some)
-    return spec.recipe.epochs * (whole.task.steps_per_epoch * batch + scoring)
+    return epochs * whole.task.steps_per_epoch * batch + spec.recipe.epochs * scoring
 
 
 def estimate_seconds(plan: Plan) -> float:

@@ -14,7 +14,8 @@ _LEAST_RANGE = 1e-12
 
 
 def supports_int8() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and torch.backends.mkldnn.is_available()
 
 
 class _Int8Linear(nn.Module):

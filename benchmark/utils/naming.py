@@ -1,7 +1,8 @@
-"""Names that planning and the report must spell alike."""
+"""Names that several layers must spell alike."""
 
 from datetime import timedelta
 
+ENTRY_POINT_GROUP = "dat_bench.plugins"
 TRUE_LABELS = "true-labels"
 UNCHANGED = ("clean", "given", TRUE_LABELS)
 

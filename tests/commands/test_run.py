@@ -156,3 +156,12 @@ def test_speed_times_the_features_of_images_and_of_text(cli, tiny_encoder, tmp_p
     assert output.count("x the baseline's") == 2
     assert rows[["backbone", "method"]].to_numpy().tolist() == [[e, "features"] for e in models]
     assert (rows["ratio"] > 0).all()
+
+
+@pytest.mark.usefixtures("no_workers")
+def test_an_estimate_counts_the_regressions_fit_once(cli, monkeypatch):
+    monkeypatch.setattr("dat_bench.execution.estimate.seconds_per_batch", lambda *_, **__: 400)
+    flags = "--noise clean --seeds 1 --epochs 3 --estimate"
+    # An epoch of digits has nine batches.
+    assert "Estimated time: 1:00:" in cli(f"run --methods logistic-regression {flags}").output
+    assert "Estimated time: 3:00:" in cli(f"run --methods ce {flags}").output

@@ -102,3 +102,11 @@ def test_training_inputs_never_lead_to_the_test_inputs():
     whole = np.ones((8, 2), np.float32)
     checked = Dataset(whole[:4], [0, 1, 0, 1], whole[4:], [0, 1, 0, 1]).checked("mine")
     assert checked.train_inputs.base is None
+
+
+def test_noise_loads_the_plugins_of_entry_points_too(cli, monkeypatch):
+    loaded = []
+    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [group])
+    monkeypatch.setattr("dat_bench.plugins.load_plugins", loaded.append)
+    assert cli("noise --noise sym:0.2").exit_code == 0
+    assert loaded == [()]

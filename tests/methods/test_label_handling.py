@@ -38,7 +38,7 @@ def test_on_vectors_a_tasks_audit_is_the_audit_of_its_own_samples(monkeypatch):
     labels = task.labels.numpy()
     found = out_of_sample_probabilities(dataset.train_inputs[task.samples.rows], labels)
     expected, (scores, suggestions, flagged) = find_label_issues(found, labels), task.audit()
-    assert scores.numpy() == pytest.approx(expected.scores)
+    assert scores.numpy() == pytest.approx(expected.scores, abs=1e-5)  # Both are in float32.
     assert suggestions.tolist() == expected.suggestions.tolist()
     assert flagged.tolist() == expected.flagged.tolist()
 

@@ -1,4 +1,4 @@
-"""A shallow, wide network that trains in few epochs, after Jordan's airbench (arXiv 2404.00498)."""
+"""A shallow, wide network that trains in few epochs, after KellerJordan/cifar10-airbench."""
 
 import math
 from itertools import pairwise

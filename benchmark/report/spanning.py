@@ -30,7 +30,8 @@ def spanning_table(boards: list[Scoreboard], rule: Measure, order: list[str]) ->
         comparison, table = board.comparison, board.table(rule)
         if not table.rows:
             continue
-        own = dict(zip([*comparison.labels, CEILING], table.rows, strict=False))
+        names = comparison.labels + [CEILING] * (comparison.ceiling is not None)
+        own = dict(zip(names, table.rows, strict=True))
         for label, row in zip(labels, rows, strict=True):
             row += own[label][1:] if label in own else [MISSING] * len(comparison.conditions)
         for name, places in marks.items():

@@ -46,6 +46,7 @@ class ConfidentLearning(Method):
         probabilities = torch.empty(len(task.labels), task.num_classes, device=task.labels.device)
         for fold in random_folds(task, self.folds):
             probabilities[fold] = task.logits(early_stopped(task, fold), fold).softmax(1)
+        self.self_confidence = probabilities.gather(1, task.labels[:, None])[:, 0]
         weights = sample_weights(probabilities, task.labels)
         self.kept = weights.nonzero()[:, 0]
         self.weights = weights / weights[self.kept].mean()
@@ -58,3 +59,7 @@ class ConfidentLearning(Method):
     def step(self, batch: Batch) -> Tensor:
         losses = F.cross_entropy(self.network(batch.inputs), batch.labels, reduction="none")
         return self.task.descend((losses * self.weights[batch.indices]).mean(), self.network)
+
+    def label_scores(self) -> Tensor:
+        """cleanlab's default ranking, from the folds' probabilities."""
+        return -self.self_confidence

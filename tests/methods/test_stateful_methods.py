@@ -183,6 +183,18 @@ def test_confident_learning_drops_wrong_labels_and_restores_their_class():
     assert weights.tolist() == pytest.approx([0] * 20 + [1 / 0.8] * 80 + [1] * 100, rel=0.02)
 
 
+def test_confident_learning_ranks_labels_as_cleanlab_does(monkeypatch):
+    rank, seen = pytest.importorskip("cleanlab.rank"), []
+    monkeypatch.setattr(
+        "dat_bench.methods.confident_learning.sample_weights",
+        lambda *arguments: seen.extend(arguments) or sample_weights(*arguments),
+    )
+    method = toy_run("confident-learning", {"folds": 2}, epochs=2).method
+    probabilities, labels = (each.numpy() for each in seen)
+    quality = rank.get_label_quality_scores(labels, probabilities)
+    assert method.label_scores().numpy() == pytest.approx(-quality)
+
+
 def test_confident_disagreement_counts_only_confident_samples():
     first = torch.tensor([0.9, 0.9, 0.9, 0.1, 0.55, 0.1, 0.1, 0.1, 0.1, 0.1])
     labels = torch.tensor([0] * 5 + [1] * 5)

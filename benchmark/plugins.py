@@ -1,4 +1,7 @@
-"""Methods, data sets, noise models and backbones from outside the package."""
+"""Methods, data sets, noise models and backbones from outside the package.
+
+What needs torch is imported late, so that a command which trains nothing can load plugins quickly.
+"""
 
 import importlib
 import inspect
@@ -8,19 +11,20 @@ from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
-
-from torch import nn
+from typing import TYPE_CHECKING, Any
 
 from .data.builtin import DATASETS, DatasetEntry
 from .data.dataset import Dataset
 from .data.noise import Draw
 from .data.noise_types import NOISE_TYPES, drawn_by
-from .methods.registry import check_name
-from .networks.backbones import BACKBONES, Backbone, Shape
 from .utils.errors import UsageError
-from .utils.naming import ENTRY_POINT_GROUP
 
+if TYPE_CHECKING:
+    from torch import nn
+
+    from .networks.backbones import Shape
+
+_ENTRY_POINT_GROUP = "dat_bench.plugins"
 # The function behind each name that a plugin added, by kind and name.
 ADDED: dict[tuple[str, str], Callable[..., Any]] = {}
 
@@ -28,6 +32,8 @@ ADDED: dict[tuple[str, str], Callable[..., Any]] = {}
 def _adder[F: Callable[..., Any]](
     kind: str, name: str, table: dict[str, Any], entry: Callable[[Any, str], Any]
 ) -> Callable[[F], F]:
+    from .methods.registry import check_name
+
     check_name(kind, name)
 
     def add(function: F) -> F:
@@ -62,6 +68,8 @@ def register_backbone(
     name: str, features: int, heavy: bool = False
 ) -> Callable[[Callable[[Shape], nn.Module]], Callable[[Shape], nn.Module]]:
     """Decorates `build(input_shape)`, which returns a module that gives `features` values."""
+    from .networks.backbones import BACKBONES, Backbone
+
     return _adder(
         "backbone",
         name,
@@ -72,7 +80,7 @@ def register_backbone(
 
 def load_plugins(files: Iterable[str | Path] = ()) -> None:
     """Import the installed plugins, then `files`. Importing is what registers."""
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
+    for entry in entry_points(group=_ENTRY_POINT_GROUP):
         _import(entry.module, entry.value)
     for file in files:
         path = Path(file).expanduser().resolve()

@@ -30,18 +30,13 @@ def noise_command(
     plugins: tuple[str, ...],
 ) -> None:
     """Show the transition matrix that a noise setting realises, and export its labels."""
-    from importlib.metadata import entry_points
-
     import pandas as pd
 
     from ..commands.noise import noisy_labels
-    from ..utils.naming import ENTRY_POINT_GROUP
+    from ..plugins import load_plugins
     from ..utils.outputs import Output
 
-    if plugins or entry_points(group=ENTRY_POINT_GROUP):
-        from ..plugins import load_plugins  # It imports torch.
-
-        load_plugins(plugins)
+    load_plugins(plugins)
     labels = noisy_labels(dataset, noise, seed, data_dir)
     # Users' own lists of labels have this header too, so only these very rows look like ours.
     text = labels.to_csv(index=False, lineterminator="\n")

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-ENTRY_POINT_GROUP = "dat_bench.plugins"
 TRUE_LABELS = "true-labels"
 UNCHANGED = ("clean", "given", TRUE_LABELS)
 

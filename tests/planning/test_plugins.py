@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import EntryPoint
 
 import numpy as np
 import pandas as pd
@@ -105,8 +106,6 @@ def test_training_inputs_never_lead_to_the_test_inputs():
 
 
 def test_noise_loads_the_plugins_of_entry_points_too(cli, monkeypatch):
-    loaded = []
-    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [group])
-    monkeypatch.setattr("dat_bench.plugins.load_plugins", loaded.append)
-    assert cli("noise --noise sym:0.2").exit_code == 0
-    assert loaded == [()]
+    broken = EntryPoint("mine", "not_installed", "dat_bench.plugins")
+    monkeypatch.setattr("dat_bench.plugins.entry_points", lambda group: [broken])
+    assert "Plugin not_installed" in cli("noise --noise sym:0.2").output

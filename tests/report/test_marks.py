@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, make_record
+from helpers import FIXTURES, make_record
 
 from dat_bench.conformance.toys import toy_run
 from dat_bench.methods import METHODS
@@ -16,8 +16,6 @@ from dat_bench.report.scoreboard import Scoreboard
 from dat_bench.results.folder import ResultsFolder
 from dat_bench.results.frames import runs_frame
 
-REFERENCE = ROOT / "results/reference"
-
 
 def table_of(records):
     [comparison] = comparisons_of(runs_frame(records))
@@ -26,9 +24,8 @@ def table_of(records):
 
 @pytest.fixture(scope="module")
 def stored():
-    """Seed 0 of the reference runs on digits at sym 0.5, which have format 2."""
-    folder = ResultsFolder(REFERENCE)
-    records = (folder.get(e) for e in folder.ids() if "digits_sym-0.5" in e and "_s0_" in e)
+    """Runs on digits at sym 0.5, in format 2."""
+    records = (e for e in ResultsFolder(FIXTURES / "results-2") if e.spec.dataset == "digits")
     return {each.spec.method: each for each in records if not each.spec.trusted}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import FIXTURES, ROOT, make_record
+from helpers import FIXTURES, make_record
 
 from dat_bench import UsageError, load_curves, load_runs
 from dat_bench.results.folder import ResultsFolder
@@ -120,12 +120,12 @@ def test_a_logged_curve_has_gaps_for_the_epochs_that_lack_it():
     assert record.curves == {"loss": [3, 2, 1], "kept": [None, 0.5, None]}
 
 
-def test_a_record_of_format_2_opens_whole():
-    reference = ROOT / "results/reference"
-    folder = ResultsFolder(reference)
-    with zipfile.ZipFile(reference / "runs.zip") as archive:
-        for name in [each for each in archive.namelist() if each.endswith(".json")][::20]:
-            record = folder.get(Path(name).stem)
-            assert record.model_dump(mode="json", exclude_unset=True) == json.loads(
-                archive.read(name)
-            )
+def test_records_of_format_2_open_whole():
+    """They are plain runs, runs with a trusted set, and one method's trials and tuned runs."""
+    stored = FIXTURES / "results-2"
+    folder = ResultsFolder(stored)
+    with zipfile.ZipFile(stored / "runs.zip") as archive:
+        for name in archive.namelist():
+            record = folder.get(Path(name).stem).model_dump(mode="json", exclude_unset=True)
+            assert record == json.loads(archive.read(name))
+    assert (len(load_runs(stored)), len(load_runs(stored, trials=True))) == (30, 6)

@@ -34,6 +34,7 @@ plugins:
 
 nav:
   - index.md
+  - findings.md
   - Start here:
       - compare.md
       - tutorial.md

@@ -10,7 +10,6 @@ from helpers import ROOT
 import dat_bench
 from dat_bench import UsageError
 from dat_bench.config.experiment import read_experiment
-from dat_bench.data.builtin import DATASETS
 from dat_bench.data.real_noise import REAL_NOISE
 from dat_bench.methods import METHODS
 from dat_bench.planning.devices import Machine
@@ -96,15 +95,19 @@ def test_a_bad_config_names_its_fault(tmp_path, text, message):
         jobs(tmp_path / "bad.toml")
 
 
-@pytest.mark.parametrize("config", sorted(ROOT.glob("experiments/*.toml")), ids=lambda p: p.name)
+CONFIGS = sorted([*ROOT.glob("experiments/*.toml"), *ROOT.glob("experiments/leaderboard/*.toml")])
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda p: p.name)
 def test_the_committed_experiments_are_valid(config, monkeypatch, tmp_path):
     for name, each in REAL_NOISE.items():
         (folder := tmp_path / "real" / each.folder).mkdir(parents=True)
         (folder / "train.csv").write_text("tempo,label\n60,blues\n120,pop\n")
         (folder / "test.csv").write_text("tempo,label\n70,blues\n110,pop\n")
         monkeypatch.setitem(REAL_NOISE, name, replace(each, mend=lambda tables: tables))
-    monkeypatch.setitem(DATASETS, "cifar10-jpeg", DATASETS["cifar10"])
-    experiment = read_experiment(config, devices="cpu", subset=1000, data_dir=tmp_path)
+    # Frozen features would need the images and the model, which are downloads.
+    options = {"devices": "cpu", "subset": 1000, "data_dir": tmp_path, "frozen": False}
+    experiment = read_experiment(config, **options)
     assert resolve_grids(experiment)
 
 

@@ -19,7 +19,8 @@ def markdown(frame):
 
 
 def by_setting(cells, column):
-    return cells.pivot(index="name", columns="setting", values=column).dropna(how="all", axis=1)
+    table = cells.pivot(index="name", columns="setting", values=column)
+    return table.dropna(how="all", axis=1).sort_index(axis=1)
 
 
 def mean_leads(cells):
@@ -88,6 +89,9 @@ def against_ce(cells, untuned):
     for name, side in (("better", others["lead"] > 0), ("worse", others["lead"] < 0)):
         counts = (significant & side).groupby(others["setting"], observed=True).sum()
         columns[f"Significantly {name}"] = counts.astype(str) + " of " + leads.size().astype(str)
+    last = _best(others, "last")
+    gaps = (last["last"] - _of(plain, "ce")["accuracy"]).map(_signed)
+    columns["Largest lead without stopping"] = gaps + " (" + last["name"] + ")"
     return pd.DataFrame(columns).rename_axis("Data")
 
 

@@ -24,7 +24,7 @@ function answerOf(view) {
     `${by} its mean is ${fixed(score(first))}${others[1] === undefined ? "" : `, which is ${lead(baseline)}`}.`,
     ...others.map(sureness),
     skipped && `This leaves out ${counted(skipped, "setting")} that not all methods have.`,
-    unranked && `${counted(unranked, "method")} with fewer settings come${unranked === 1 ? "s" : ""} last.`,
+    unranked && `The table ends with ${counted(unranked, "method")} that ran in fewer settings.`,
   ];
   return [element("h2", {}, `${name(first)} leads, ${lead(second)}.`), element("p", {}, sentences.filter(Boolean).join(" "))];
 }

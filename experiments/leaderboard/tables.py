@@ -5,7 +5,7 @@ import pandas as pd
 from dat_bench.report.statistics import LEVEL
 
 _BEST_SHOWN = 8
-_ALWAYS_SHOWN = ("logistic-regression", "gce", "dat")
+_ALWAYS_SHOWN = ("logistic-regression", "dat")
 _DETECTORS = {"audit-clean": "`audit`", "confident-learning": "cleanlab", "aum": "AUM"}
 
 

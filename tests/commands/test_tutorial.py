@@ -14,7 +14,8 @@ pytestmark = pytest.mark.usefixtures("own_registry", "no_workers")
 
 def follow(text, cli):
     """Run the page's commands in order. Returns the name of each, and what the last printed."""
-    commands = re.findall(r"^dat-bench (\w+)([^#\n]*)", text, re.MULTILINE)
+    shell = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    commands = re.findall(r"^dat-bench (\w+)([^#\n]*)", shell, re.MULTILINE)
     for name, flags in commands:
         result = cli(name + flags + " --epochs 3" * (name in ("run", "tune", "train")))
         assert result.exit_code == 0, result.output

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dat_bench import load_runs
 from dat_bench.config.papers import paper_of
-from dat_bench.report.comparisons import MARKS, comparisons_of
+from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.measures import VALIDATION
 from dat_bench.report.scoreboard import Scoreboard
 
@@ -43,7 +43,6 @@ def cells_of(folder):
     cells["setting"] = cells["setting"].cat.remove_unused_categories()
     ce = cells[cells["method"] == "ce"].set_index("setting").loc[cells["setting"]]
     return cells.assign(
-        val_lead=cells["val"] - ce["val"].to_numpy(),
         time=cells["seconds"] / ce["seconds"].to_numpy(),
         real=cells["setting"].isin(REAL.values()),
     )
@@ -65,13 +64,12 @@ def _cells_of_comparison(comparison):
     cells = facts.assign(
         accuracy=tested["mean"],
         lead=tested["difference"].fillna(0),
-        margin=tested["difference_margin"],
         p=tested["p"],
         seeds=tested["n"],
         ceiling=comparison.ceiling.runs["acc_val"].mean() if comparison.ceiling else None,
     ).reset_index()
     names = [
-        paper_of(method).name + "".join(mark for mark, _ in MARKS.values() if mark in label)
+        paper_of(method).name + label.removeprefix(method)
         for method, label in zip(cells["method"], cells["label"], strict=True)
     ]
     return cells.assign(name=names, setting=cells["dataset"] + " " + cells["condition"].astype(str))

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dat_bench.report.cell_statistics import MISSING
 from dat_bench.report.statistics import LEVEL
 
 _BEST_SHOWN = 8
@@ -12,7 +13,7 @@ _DETECTORS = {"audit-clean": "`audit`", "confident-learning": "cleanlab", "aum":
 def markdown(frame):
     rows = [
         [frame.index.name or "", *frame.columns],
-        *frame.astype(object).fillna("–").itertuples(name=None),
+        *frame.astype(object).fillna(MISSING).itertuples(name=None),
     ]
     lines = [f"| {' | '.join(map(str, row))} |" for row in rows]
     return "\n".join([lines[0], "|:--|" + "--:|" * len(frame.columns), *lines[1:]])
@@ -57,12 +58,12 @@ def _named(cells, column):
     return _decimals(cells[column]) + " (" + cells["name"] + ")"
 
 
-def _plain(cells):
+def _real_unhelped(cells):
     return cells[cells["real"] & ~cells["helped"]]
 
 
 def headline(cells, untuned):
-    plain = _plain(cells)
+    plain = _real_unhelped(cells)
     columns = {
         "Wrong labels": (100 * _of(plain, "ce")["wrong"]).map("{:.0f}%".format),
         "CE": _decimals(_of(plain, "ce")["accuracy"]),
@@ -76,13 +77,13 @@ def headline(cells, untuned):
 
 
 def against_ce(cells, untuned):
-    plain = _plain(cells)
+    plain = _real_unhelped(cells)
     others = plain[plain["method"] != "ce"]
     significant, leads = others["p"] <= LEVEL, others.groupby("setting", observed=True)["lead"]
     columns = {
         "Seeds": _of(plain, "ce")["seeds"],
         "CE, tuned": _decimals(_of(plain, "ce")["accuracy"]),
-        "CE, untuned": _decimals(_of(_plain(untuned), "ce")["accuracy"]),
+        "CE, untuned": _decimals(_of(_real_unhelped(untuned), "ce")["accuracy"]),
         "Median lead": leads.median().map(_signed),
         "Largest lead": _best(others, "lead").apply(_lead, axis=1),
     }
@@ -104,7 +105,7 @@ def _leads(cells, names):
 
 
 def best_methods(cells, untuned):
-    plain = _plain(cells)
+    plain = _real_unhelped(cells)
     order = mean_leads(plain).index
     shown = {*order[:_BEST_SHOWN], *plain["name"][plain["method"].isin(_ALWAYS_SHOWN)]}
     return _leads(plain, [each for each in order if each in shown])
@@ -123,12 +124,12 @@ def rank_correlations(cells):
 
 def synthetic_against_real(cells, untuned):
     plain = cells[~cells["helped"]]
-    leads, real = by_setting(plain, "lead"), [*dict.fromkeys(_plain(cells)["setting"])]
+    leads, real = by_setting(plain, "lead"), by_setting(_real_unhelped(cells), "lead")
     predictors = {
         "All synthetic noise": lambda _: by_setting(noisy_synthetic(plain), "lead"),
         "Digits, sym 0.5": lambda _: leads[["Digits sym 0.5"]],
         "Digits, no noise": lambda _: leads[["Digits clean"]],
-        "The other real sets": lambda own: leads[[each for each in real if each != own]],
+        "The other real sets": lambda own: real.drop(columns=own),
         "Its own noisy validation": lambda own: by_setting(plain, "val")[[own]],
     }
     table = pd.DataFrame(
@@ -137,8 +138,7 @@ def synthetic_against_real(cells, untuned):
                 name: leads[own].corr(scores(own).mean(axis=1), "spearman")
                 for name, scores in predictors.items()
             }
-            for own in leads
-            if own in real
+            for own in real
         }
     )
     table["Mean"] = table.mean(axis=1)
@@ -160,7 +160,7 @@ def dat(cells, untuned):
 
 
 def detectors(cells, untuned):
-    plain = _plain(cells)
+    plain = _real_unhelped(cells)
     own = plain[~plain["method"].isin([*_DETECTORS, "ce"])]
     columns = {"By chance": _decimals(100 * _of(plain, "ce")["wrong"])}
     columns |= {name: _decimals(_of(plain, each)["ap"]) for each, name in _DETECTORS.items()}

@@ -7,10 +7,12 @@ import pytest
 from helpers import ROOT
 
 import dat_bench
+from dat_bench.config.presets import RECIPES
 from dat_bench.methods import METHODS
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.measures import LAST
 from dat_bench.report.scoreboard import Scoreboard
+from dat_bench.results.folder import ResultsFolder
 
 LEADERBOARD = ROOT / "results/leaderboard"
 CONFIGS = ROOT / "experiments/leaderboard"
@@ -37,6 +39,15 @@ def test_in_each_setting_every_method_has_the_same_seeds_and_trials(runs):
         assert {*budgets.index} <= METHODS.keys()
 
 
+def test_the_digits_runs_have_the_present_defaults():
+    folder = ResultsFolder(LEADERBOARD)
+    specs = [folder.get(each).spec for each in folder.ids() if each.startswith("digits_")]
+    assert specs
+    for spec in specs:
+        assert spec.recipe == RECIPES["digits"].recipe.stored()
+        assert spec.settings == METHODS[spec.method]().settings
+
+
 def test_the_committed_results_stay_small():
     files = [*ROOT.glob("results/*/runs.zip"), LEADERBOARD / "runs.csv"]
     files += [ROOT / "reports/leaderboard" / each for each in ("index.html", "tables.md")]
@@ -58,6 +69,9 @@ def test_a_new_method_is_compared_without_running_the_others(cli, runs):
     plugin = ROOT / "docs/examples/my_method.py"
     flags = f"--config '{CONFIGS}/digits.toml' --plugin '{plugin}' --methods bootstrap"
     cli(f"run {flags} --out mine --noise sym:0.5 --seeds 2 --precision fp32")
-    both = pd.concat([runs.query("dataset == 'digits'"), dat_bench.load_runs("mine")])
+    # As if it had run on other hardware, since a CPU that emulates bfloat16 is too slow.
+    mine = dat_bench.load_runs("mine").assign(precision="bf16")
+    both = pd.concat([runs.query("dataset == 'digits'"), mine])
     [shared] = comparisons_of(both.reset_index(drop=True))
     assert Scoreboard(shared).cells(LAST).loc[("bootstrap", "sym 0.5"), "pairs"] == 2
+    assert "The runs differ in precision: bf16, fp32." in shared.notes

@@ -15,7 +15,7 @@ from ..models.blueprint import Blueprint
 from ..models.file import MODEL_START
 from ..models.regression import fit_regression, regression_cost
 from ..models.selection import REGRESSION, select
-from ..planning.candidates import BUDGET, SHORT_LIST, Candidates, within_budget
+from ..planning.candidates import ALL_CANDIDATES, BUDGET, Candidates, choose_candidates
 from ..planning.job import Job
 from ..results.checkpoints import DamagedCheckpoint, decode, encode
 from ..training.checkpointer import Checkpointer
@@ -68,7 +68,7 @@ def train(
     is_chosen = method.strip().lower() == "auto"
     if not (isinstance(budget, int | float) and 0 < budget < 1e15):
         raise UsageError(f"Bad budget {budget!r}: give a positive number of TFLOP.")
-    single = plan_single_run(data, SHORT_LIST if is_chosen else method, seed, options, quiet)
+    single = plan_single_run(data, ALL_CANDIDATES if is_chosen else method, seed, options, quiet)
     output = Output(Path(out).expanduser(), MODEL_START).check(single.plan.input_files)
     candidates = _candidates(single, budget) if is_chosen else _only(single.job)
     about = (single.classes, single.data.preprocessing, single.samples.columns)
@@ -110,9 +110,8 @@ def _candidates(single: SingleRun, budget: float) -> Candidates:
     jobs, dataset = single.plan.grid, single.data.dataset
     if not single.job.spec.recipe.val_fraction:
         return _only(next(each for each in jobs if each.spec.method == _UNVALIDATED))
-    width, *sides = dataset.input_shape
-    cost = regression_cost(len(dataset.train_labels), width, dataset.num_classes)
-    return within_budget(jobs, dataset, budget, None if sides or dataset.tokenised else cost)
+    cost = regression_cost(len(dataset.train_labels), dataset.input_shape[0], dataset.num_classes)
+    return choose_candidates(jobs, dataset, budget, cost)
 
 
 def _fits(

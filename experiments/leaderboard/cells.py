@@ -1,5 +1,6 @@
-"""The committed results as one table, with a row for each method in each setting."""
+"""The committed results as tables, with a row for each method in each setting."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -31,13 +32,40 @@ SYNTHETIC = {
 SETTINGS = REAL | SYNTHETIC
 
 
-def cells_of(folder):
+@dataclass(frozen=True)
+class Results:
+    leaderboard: pd.DataFrame
+    untuned: pd.DataFrame
+    validation_ranks: pd.DataFrame
+
+
+def committed_results():
+    folder = ROOT / "results/leaderboard"
+    runs, trials = load_runs(folder), load_runs(folder, trials=True)
+    untuned = load_runs(ROOT / "results/untuned")
+    return Results(cells_of(runs), cells_of(untuned), validation_ranks(pd.concat([runs, trials])))
+
+
+def validation_ranks(runs):
+    """On each real setting, the methods' ranks by noisy validation. It reads no test score.
+
+    Only runs with the defaults count, since `train` does not tune. Methods kept theirs on different
+    seeds, so each score is first taken as a lead over the median method on its seed.
+    """
+    runs = runs.assign(setting=(runs["dataset"] + " " + runs["noise"]).map(REAL))
+    runs = runs[runs["setting"].notna() & (runs["trial"] == 0) & (runs["privileges"] == "")]
+    medians = runs.groupby(["setting", "seed"])["noisy_val"].transform("median")
+    leads = runs.assign(lead=runs["noisy_val"] - medians).pivot_table("lead", "method", "setting")
+    ranks = leads.round(6).rank(ascending=False)[[e for e in REAL.values() if e in leads]]
+    return ranks.assign(Mean=ranks.mean(axis=1)).sort_values("Mean", kind="stable")
+
+
+def cells_of(runs):
     """Accuracies are by the rule "validation", and `lead` is the paired difference from CE.
 
     `val` is the agreement with the noisy validation labels, and `time` a multiple of CE's. A method
     is `helped` if it was told more than the given labels.
     """
-    runs = load_runs(ROOT / folder)
     cells = pd.concat(map(_cells_of_comparison, comparisons_of(runs)), ignore_index=True)
     cells["setting"] = pd.Categorical(cells["setting"].map(SETTINGS), SETTINGS.values())
     cells["setting"] = cells["setting"].cat.remove_unused_categories()

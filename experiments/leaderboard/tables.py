@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dat_bench.config.papers import paper_of
 from dat_bench.report.cell_statistics import MISSING
 from dat_bench.report.statistics import LEVEL
 
@@ -62,8 +63,8 @@ def _real_unhelped(cells):
     return cells[cells["real"] & ~cells["helped"]]
 
 
-def headline(cells, untuned):
-    plain = _real_unhelped(cells)
+def headline(results):
+    plain = _real_unhelped(results.leaderboard)
     columns = {
         "Wrong labels": (100 * _of(plain, "ce")["wrong"]).map("{:.0f}%".format),
         "CE": _decimals(_of(plain, "ce")["accuracy"]),
@@ -76,14 +77,14 @@ def headline(cells, untuned):
     return pd.DataFrame(columns).rename_axis("Data")
 
 
-def against_ce(cells, untuned):
-    plain = _real_unhelped(cells)
+def against_ce(results):
+    plain = _real_unhelped(results.leaderboard)
     others = plain[plain["method"] != "ce"]
     significant, leads = others["p"] <= LEVEL, others.groupby("setting", observed=True)["lead"]
     columns = {
         "Seeds": _of(plain, "ce")["seeds"],
         "CE, tuned": _decimals(_of(plain, "ce")["accuracy"]),
-        "CE, untuned": _decimals(_of(_real_unhelped(untuned), "ce")["accuracy"]),
+        "CE, untuned": _decimals(_of(_real_unhelped(results.untuned), "ce")["accuracy"]),
         "Median lead": leads.median().map(_signed),
         "Largest lead": _best(others, "lead").apply(_lead, axis=1),
     }
@@ -104,14 +105,15 @@ def _leads(cells, names):
     return table.loc[names].rename_axis("Method")
 
 
-def best_methods(cells, untuned):
-    plain = _real_unhelped(cells)
+def best_methods(results):
+    plain = _real_unhelped(results.leaderboard)
     order = mean_leads(plain).index
     shown = {*order[:_BEST_SHOWN], *plain["name"][plain["method"].isin(_ALWAYS_SHOWN)]}
     return _leads(plain, [each for each in order if each in shown])
 
 
-def helped_methods(cells, untuned):
+def helped_methods(results):
+    cells = results.leaderboard
     helped = cells[cells["real"] & cells["helped"]]
     order = by_setting(helped, "lead").mean(axis=1).sort_values(ascending=False).index
     return _leads(helped, sorted(order, key=lambda name: "‡§°†".index(name[-1])))
@@ -122,7 +124,8 @@ def rank_correlations(cells):
     return by_setting(cells[~cells["helped"]], "accuracy").corr("spearman")
 
 
-def synthetic_against_real(cells, untuned):
+def synthetic_against_real(results):
+    cells = results.leaderboard
     plain = cells[~cells["helped"]]
     leads, real = by_setting(plain, "lead"), by_setting(_real_unhelped(cells), "lead")
     predictors = {
@@ -145,7 +148,8 @@ def synthetic_against_real(cells, untuned):
     return table.map(lambda each: f"{each:z.2f}".replace("-", "−")).rename_axis("The order by")
 
 
-def dat(cells, untuned):
+def dat(results):
+    cells, untuned = results.leaderboard, results.untuned
     plain = cells[~cells["helped"]]
     by_rank = plain.groupby("setting", observed=True)["accuracy"]
     ranks = by_rank.rank(ascending=False, method="min").astype(int).astype(str)
@@ -159,8 +163,8 @@ def dat(cells, untuned):
     return pd.DataFrame(columns).rename_axis("Data")
 
 
-def detectors(cells, untuned):
-    plain = _real_unhelped(cells)
+def detectors(results):
+    plain = _real_unhelped(results.leaderboard)
     own = plain[~plain["method"].isin([*_DETECTORS, "ce"])]
     columns = {"By chance": _decimals(100 * _of(plain, "ce")["wrong"])}
     columns |= {name: _decimals(_of(plain, each)["ap"]) for each, name in _DETECTORS.items()}
@@ -170,3 +174,10 @@ def detectors(cells, untuned):
         "The best method's own": _named(_best(own, "ap"), "ap"),
     }
     return pd.DataFrame(columns).rename_axis("Data")
+
+
+def validation_ranks(results):
+    ranks = results.validation_ranks
+    shown = ranks[ranks.index.isin([*ranks.index[:_BEST_SHOWN], "ce", *_ALWAYS_SHOWN])]
+    table = shown.map("{:g}".format).assign(Mean=_decimals(shown["Mean"]))
+    return table.rename(lambda each: paper_of(each).name).rename_axis("Method")

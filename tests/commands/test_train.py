@@ -11,6 +11,7 @@ import dat_bench
 from dat_bench.execution.worker import Worker
 from dat_bench.models.best_epoch import Fitted
 from dat_bench.models.selection import REGRESSION, select
+from dat_bench.planning.candidates import FOR_VECTORS
 
 pytestmark = pytest.mark.usefixtures("no_workers")
 DATA, TEST = noisy_table(200), noisy_table(100, 1)
@@ -21,7 +22,7 @@ def test_it_says_what_it_tried_and_the_file_gives_its_accuracy(cli):
     said = cli("train data.csv --test test.csv --epochs 3 --set recipe.normalise=true --out m")
     lines = said.stdout.splitlines()
     assert "over 5 validation splits" in lines[0]
-    assert [each.split()[0] for each in lines[1:6]] == ["ce", "gce", "elr", "dat", "logistic"]
+    assert [each.split()[0] for each in lines[1:6]] == [*FOR_VECTORS, "logistic"]
     model = dat_bench.load_model("m")
     accuracy = 100 * np.mean(model.predict(TEST) == TEST["truth"])
     assert accuracy > 90
@@ -35,10 +36,19 @@ def test_the_budget_and_the_validation_split_limit_the_choice(tmp_path):
     assert ([*small.tried], small.splits, small.beyond_the_budget) == (
         ["ce"],
         1,
-        ["gce", "elr", "dat"],
+        [*FOR_VECTORS[1:]],
     )
     blind = dat_bench.train(DATA, tmp_path / "m", epochs=2, val_fraction=0)
     assert (blind.method, blind.epoch, blind.val_acc) == ("gce", 2, None)
+
+
+def test_pixels_have_their_own_list_and_a_method_with_changed_settings_comes_next(tmp_path):
+    def omitted(data, **options):
+        trained = dat_bench.train(data, tmp_path / "m", epochs=1, budget=1e-9, **options)
+        return trained.beyond_the_budget
+
+    assert omitted("digits", backbone="small-cnn") == ["gce", "elr", "dat"]
+    assert omitted(DATA, set={"dat.beta": 5}) == ["dat", *FOR_VECTORS[1:]]
 
 
 def fitted(wrong, size):

@@ -9,6 +9,7 @@ from helpers import ROOT
 import dat_bench
 from dat_bench.config.presets import RECIPES
 from dat_bench.methods import METHODS
+from dat_bench.planning.candidates import FOR_VECTORS
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.measures import LAST
 from dat_bench.report.scoreboard import Scoreboard
@@ -54,14 +55,30 @@ def test_the_committed_results_stay_small():
     assert sum(each.stat().st_size for each in files) < 15e6
 
 
-def test_the_tables_in_the_docs_are_those_of_the_records(monkeypatch):
-    monkeypatch.syspath_prepend(CONFIGS)
-    findings = importlib.import_module("findings")
-    cells = [findings.cells_of(f"results/{each}") for each in ("leaderboard", "untuned")]
+@pytest.fixture(scope="module")
+def findings():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(CONFIGS)
+        return importlib.import_module("findings")
+
+
+@pytest.fixture(scope="module")
+def results(findings):
+    return findings.committed_results()
+
+
+def test_the_tables_in_the_docs_are_those_of_the_records(findings, results):
     for page in findings.PAGES:
         text = page.read_text(encoding="utf-8")
         assert "<!-- table: " in text
-        assert findings.with_tables(text, *cells) == text
+        assert findings.with_tables(text, results) == text
+
+
+def test_train_tries_the_methods_that_rank_best_by_noisy_validation(results):
+    # `train` fits a regression anyway, and must work with no extra installed.
+    ranked = results.validation_ranks.index.drop(["ce", "logistic-regression"])
+    best = [each for each in ranked if not METHODS[each].requires][:3]
+    assert ("ce", *best) == FOR_VECTORS
 
 
 @pytest.mark.usefixtures("no_workers", "own_registry")

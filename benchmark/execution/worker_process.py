@@ -6,6 +6,7 @@ import signal
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
@@ -56,6 +57,9 @@ class WorkerProcess:
             self.kill()
         self._shared[:], self._timed_out = 0, False
         if self._executor is None:
+            # loky replaces a worker that has grown by 300 MB, as a larger data set makes it do.
+            # That happens between two runs, and loses nothing.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
             initialise = partial(self.worker.initialise, os.getpid())
             self._executor = ProcessPoolExecutor(1, initializer=initialise, **self._start_options())
         try:

@@ -9,7 +9,7 @@ from .job import Job
 
 # Each list starts with CE, and a small budget omits its later methods.
 # For tables and frozen features: those that rank best by noisy validation on the leaderboard.
-FOR_VECTORS = ("ce", "gjs", "elr-plus", "elr")
+FOR_VECTORS = ("ce", "gjs", "elr-plus", "gce")
 # The leaderboard's real noise has no network that learns from pixels or tokens.
 FOR_RAW_INPUTS = ("ce", "gce", "elr", "dat")
 ALL_CANDIDATES = tuple(dict.fromkeys(FOR_VECTORS + FOR_RAW_INPUTS))

@@ -78,6 +78,14 @@ else:
                 reduction.dump(process, message)
             finally:
                 multiprocessing.context.set_spawning_popen(None)
+            try:
+                self._fork(message)
+            except ConnectionError, EOFError:
+                # A server that was just killed counts as alive until its last thread ends.
+                _server.cache_clear()
+                self._fork(message)
+
+        def _fork(self, message: io.BytesIO) -> None:
             worker_context()
             self.sentinel, pipe = _server(os.getpid()).connect_to_new_process(self._fds)
             # The worker takes the end of this pipe for its parent's death, so a copy stays open.

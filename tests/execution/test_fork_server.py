@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 import sys
+from multiprocessing import connection
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import wait_until
 
 from dat_bench.execution.worker_process import call_in_worker
 
@@ -30,9 +30,19 @@ def test_workers_share_a_server_but_follow_the_callers_environment(monkeypatch, 
     monkeypatch.chdir(tmp_path)
     assert call_in_worker(facts) == (server, tmp_path, [None, "1"], False)
 
-    psutil.Process(server).kill()
-    wait_until(lambda: psutil.Process(server).status() == psutil.STATUS_ZOMBIE)
-    assert call_in_worker(facts)[0] != server
+
+def test_a_server_that_dies_while_a_worker_waits_for_it_is_replaced(monkeypatch):
+    server = psutil.Process(call_in_worker(os.getppid))
+    answer_challenge = connection.answer_challenge
+
+    def kill_then_answer(*arguments):
+        monkeypatch.undo()
+        server.kill()
+        answer_challenge(*arguments)
+
+    server.suspend()  # Or it might fork the worker before the signal arrives.
+    monkeypatch.setattr(connection, "answer_challenge", kill_then_answer)
+    assert call_in_worker(os.getppid) not in (server.pid, os.getpid())
 
 
 def test_the_server_holds_no_method_whose_file_might_be_edited():

@@ -10,6 +10,8 @@ from dat_bench.config.papers import paper_of
 from dat_bench.report.comparisons import comparisons_of
 from dat_bench.report.measures import VALIDATION
 from dat_bench.report.scoreboard import Scoreboard
+from dat_bench.results.folder import read_folders
+from dat_bench.results.frames import runs_frame
 
 ROOT = Path(__file__).parents[2]
 # A setting is a data set with one kind of wrong labels. These are the names that tables give them.
@@ -40,10 +42,10 @@ class Results:
 
 
 def committed_results():
-    folder = ROOT / "results/leaderboard"
-    runs, trials = load_runs(folder), load_runs(folder, trials=True)
+    records = list(read_folders([ROOT / "results/leaderboard"]))
+    runs = runs_frame(each for each in records if not each.is_trial)
     untuned = load_runs(ROOT / "results/untuned")
-    return Results(cells_of(runs), cells_of(untuned), validation_ranks(pd.concat([runs, trials])))
+    return Results(cells_of(runs), cells_of(untuned), validation_ranks(runs_frame(records)))
 
 
 def validation_ranks(runs):

@@ -11,7 +11,6 @@ import dat_bench
 from dat_bench.execution.worker import Worker
 from dat_bench.models.best_epoch import Fitted
 from dat_bench.models.selection import REGRESSION, select
-from dat_bench.planning.candidates import FOR_VECTORS
 
 pytestmark = pytest.mark.usefixtures("no_workers")
 DATA, TEST = noisy_table(200), noisy_table(100, 1)
@@ -22,7 +21,7 @@ def test_it_says_what_it_tried_and_the_file_gives_its_accuracy(cli):
     said = cli("train data.csv --test test.csv --epochs 3 --set recipe.normalise=true --out m")
     lines = said.stdout.splitlines()
     assert "over 5 validation splits" in lines[0]
-    assert [each.split()[0] for each in lines[1:6]] == [*FOR_VECTORS, "logistic"]
+    assert [each.split()[0] for each in lines[1:6]] == ["ce", "gjs", "elr-plus", "gce", "logistic"]
     model = dat_bench.load_model("m")
     accuracy = 100 * np.mean(model.predict(TEST) == TEST["truth"])
     assert accuracy > 90
@@ -36,7 +35,7 @@ def test_the_budget_and_the_validation_split_limit_the_choice(tmp_path):
     assert ([*small.tried], small.splits, small.beyond_the_budget) == (
         ["ce"],
         1,
-        [*FOR_VECTORS[1:]],
+        ["gjs", "elr-plus", "gce"],
     )
     blind = dat_bench.train(DATA, tmp_path / "m", epochs=2, val_fraction=0)
     assert (blind.method, blind.epoch, blind.val_acc) == ("gce", 2, None)
@@ -48,7 +47,7 @@ def test_pixels_have_their_own_list_and_a_method_with_changed_settings_comes_nex
         return trained.beyond_the_budget
 
     assert omitted("digits", backbone="small-cnn") == ["gce", "elr", "dat"]
-    assert omitted(DATA, set={"dat.beta": 5}) == ["dat", *FOR_VECTORS[1:]]
+    assert omitted(DATA, set={"dat.beta": 5}) == ["dat", "gjs", "elr-plus", "gce"]
 
 
 def fitted(wrong, size):

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from pydantic import ValidationError
 
 from ..config.data_options import words
 from ..config.recipe import Recipe
+from ..config.spec import Precision
 from ..data.builtin import data_folder
 from ..data.noise_types import parse_noise
 from ..data.sources.summary import show_summaries
@@ -29,6 +31,7 @@ from ..plugins import load_plugins
 from ..results.folder import read_folders
 from ..results.record import Record
 from ..results.rows import run_row
+from ..training.train_run import hardware_name
 from ..utils.errors import UsageError, as_reason, as_usage_error, match_name
 
 _SPEC_CHANGES = {
@@ -38,6 +41,7 @@ _SPEC_CHANGES = {
     "noise": "the noise's file",
     "backbone_code": "the backbone",
     "protocol": "the engine's protocol",
+    "precision": "the precision",
     "execution": "the execution mode",
 }
 
@@ -108,13 +112,21 @@ def _job_of(
         recipe,
         old.subset,
         old.trusted,
-        "bf16" if old.precision == "bf16" else machine.nearest_precision(old.precision),
+        _precision(record, machine),
         "graph" if old.execution == "graph" and not machine.on_cpu else "eager",
         machine,
     )
     [asked] = parse_noise([record.typed_noise])
     job = maker.job(method, noise_model(asked, dataset, data_dir), old.seed, old.tuning)
     return replace(job, changed_settings=record.changed_settings)
+
+
+def _precision(record: Record, machine: Machine) -> Precision:
+    """Emulated bfloat16 is very slow, and can repeat only a run from the same kind of hardware."""
+    trained_in, hardware = record.spec.precision, hardware_name(torch.device(machine.devices[0]))
+    if trained_in == "bf16" and record.environment.get("hardware") == hardware:
+        return "bf16"
+    return machine.nearest_precision(trained_in)
 
 
 def _row(old: Record, new: Record | None, fault: str) -> dict[str, Any]:

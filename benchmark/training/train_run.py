@@ -105,11 +105,16 @@ def new_record(spec: RunSpec, dataset: Dataset) -> Record:
     )
 
 
+def hardware_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+
+
 def _environment(spec: RunSpec, device: torch.device) -> dict[str, Any]:
-    processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
     return {
         "device": str(device),
-        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else processor,
+        "hardware": hardware_name(device),
         "threads": torch.get_num_threads(),
         "dat_bench": __version__,
         "torch": str(torch.__version__),

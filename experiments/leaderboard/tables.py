@@ -131,6 +131,7 @@ def synthetic_against_real(results):
     predictors = {
         "All synthetic noise": lambda _: by_setting(noisy_synthetic(plain), "lead"),
         "Digits, sym 0.5": lambda _: leads[["Digits sym 0.5"]],
+        "Fashion-MNIST, sym 0.5": lambda _: leads[["Fashion sym 0.5"]],
         "Digits, no noise": lambda _: leads[["Digits clean"]],
         "The other real sets": lambda own: real.drop(columns=own),
         "Its own noisy validation": lambda own: by_setting(plain, "val")[[own]],

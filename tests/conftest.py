@@ -63,6 +63,13 @@ def no_workers(monkeypatch):
     torch.set_num_threads(1)
 
 
+@pytest.fixture
+def short_divergence_search(monkeypatch):
+    """For tests of what is done with an estimate, and not of how close it comes."""
+    monkeypatch.setattr("dat_bench.training.divergence._RESTARTS", 1)
+    monkeypatch.setattr("dat_bench.training.divergence._STEPS", 20)
+
+
 @pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
     return saved_encoder(tmp_path_factory.mktemp("encoder"))

@@ -23,10 +23,9 @@ def test_each_protocol_plans_every_cell_and_each_recipe_trains(name, monkeypatch
         return class_conditional(f"human:{label_set}", 0.2, to_others(4))
 
     monkeypatch.setattr(cifar_n, "crowd_noise", crowd_stand_in)
-    protocol, dataset = (
-        PROTOCOLS[name],
-        blobs(count=12 + PROTOCOLS[name].trusted, shape=(28, 28, 1)),
-    )
+    # The ResNets are slow, and take smaller images than the other papers' networks.
+    protocol, side = PROTOCOLS[name], 8 if name == "cifar10n" else 28
+    dataset = blobs(count=12 + protocol.trusted, shape=(side, side, 1))
     dataset = replace(
         dataset, test_inputs=dataset.test_inputs[:2], test_labels=dataset.test_labels[:2]
     )

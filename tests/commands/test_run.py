@@ -76,7 +76,7 @@ def test_run_resume_and_report(cli):
     assert len(list(Path("reports").glob("*.png"))) == len(list(Path("reports").glob("*.pdf"))) == 6
 
 
-@pytest.mark.usefixtures("no_workers")
+@pytest.mark.usefixtures("no_workers", "short_divergence_search")
 def test_diagnostics_join_stored_runs_without_changing_them(cli):
     command = f"run --methods ce {TINY} --val-fraction 0"
     cli(command)

@@ -97,7 +97,7 @@ def test_the_commands_of_older_records_still_give_their_recipe(stored, cli):
     for name in ("dat", "gce"):
         [command] = repeating_commands([stored[name]])
         command = command.removeprefix("dat-bench ").replace("bf16", "fp32")
-        cli(f"{command} --out {name}")
+        cli(f"{command} --subset 40 --out {name}")
         [again] = ResultsFolder(name)
         for part in ("recipe", "settings"):
             assert getattr(again.spec, part) == getattr(stored[name].spec, part)

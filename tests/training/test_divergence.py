@@ -96,6 +96,7 @@ def test_vc_term():
     assert vc_term(10, 129) > 1
 
 
+@pytest.mark.usefixtures("short_divergence_search")
 def test_diagnostics_of_a_trained_model():
     run = toy_run(epochs=60, noise="sym:0.4", precision="bf16")
     last = list(epochs(run))[-1]

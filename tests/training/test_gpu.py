@@ -38,12 +38,19 @@ def test_methods_learn_and_replay_gives_the_very_same_weights(method):
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "muon"])
 def test_backbones_train_under_replay(backbone, optimizer):
     options = {"backbone": backbone, "optimizer": optimizer, "augment": True, "precision": "bf16"}
     run = toy_run(dataset=blobs(shape=(32, 32, 3)), device="cuda", execution="graph", **options)
     scores = list(epochs(run))
     assert scores[-1]["loss"] < scores[0]["loss"]
+
+
+@pytest.mark.parametrize("method", ["ce", "dat"])
+def test_muon_gives_the_very_same_weights_under_replay(method):
+    options = {"backbone": "whitened-cnn", "optimizer": "muon", "precision": "bf16"}
+    start = partial(trained, method, dataset=blobs(shape=(32, 32, 3)), device="cuda", **options)
+    assert torch.equal(start(execution="eager")[1], start(execution="graph")[1])
 
 
 @pytest.mark.parametrize("method", EXAMPLES)

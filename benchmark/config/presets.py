@@ -97,7 +97,6 @@ RECIPES = {
             momentum=0.7,
             weight_decay=0.8,
             schedule="cosine",
-            crop_padding=2,
             **_CIFAR,
         ),
         "CIFAR in a thirtieth of the time",

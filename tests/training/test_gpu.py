@@ -1,7 +1,9 @@
 """Everything that only a CUDA device can check."""
 
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -37,13 +39,19 @@ def test_methods_learn_and_replay_gives_the_very_same_weights(method):
     assert torch.equal(eager[1], replayed[1])
 
 
+def flat_colours():
+    """Unlike a pattern of random pixels, a colour is still there after a crop and a flip."""
+    dots = blobs(shape=(1, 1, 3))
+    train, test = (np.tile(e, (1, 32, 32, 1)) for e in (dots.train_inputs, dots.test_inputs))
+    return replace(dots, train_inputs=train, test_inputs=test)
+
+
 @pytest.mark.parametrize("backbone", BACKBONES)
-@pytest.mark.parametrize("optimizer", ["adam", "sgd", "muon"])
-def test_backbones_train_under_replay(backbone, optimizer):
-    options = {"backbone": backbone, "optimizer": optimizer, "augment": True, "precision": "bf16"}
-    run = toy_run(dataset=blobs(shape=(32, 32, 3)), device="cuda", execution="graph", **options)
-    scores = list(epochs(run))
-    assert scores[-1]["loss"] < scores[0]["loss"]
+@pytest.mark.parametrize(("optimizer", "lr"), [("adam", 0.001), ("sgd", 0.01), ("muon", 0.001)])
+def test_backbones_train_under_replay(backbone, optimizer, lr):
+    options = {"backbone": backbone, "optimizer": optimizer, "lr": lr, "precision": "bf16"}
+    run = toy_run(dataset=flat_colours(), device="cuda", execution="graph", augment=True, **options)
+    assert list(epochs(run))[-1]["loss"] < 1.3  # Guessing among four classes gives 1.39.
 
 
 @pytest.mark.parametrize("method", ["ce", "dat"])

@@ -10,7 +10,7 @@ import torch
 from helpers import EXAMPLES, outcomes, saved_backbone, started, trained
 
 import dat_bench
-from dat_bench.conformance.toys import blobs, epochs, toy_run
+from dat_bench.conformance.toys import blobs, toy_run
 from dat_bench.execution.fork_server import ENVIRONMENT
 from dat_bench.execution.worker import open_gpu
 from dat_bench.methods import METHODS
@@ -50,8 +50,10 @@ def flat_colours():
 @pytest.mark.parametrize(("optimizer", "lr"), [("adam", 0.001), ("sgd", 0.01), ("muon", 0.001)])
 def test_backbones_train_under_replay(backbone, optimizer, lr):
     options = {"backbone": backbone, "optimizer": optimizer, "lr": lr, "precision": "bf16"}
-    run = toy_run(dataset=flat_colours(), device="cuda", execution="graph", augment=True, **options)
-    assert list(epochs(run))[-1]["loss"] < 1.3  # Guessing among four classes gives 1.39.
+    scores, _ = trained(
+        dataset=flat_colours(), device="cuda", execution="graph", augment=True, **options
+    )
+    assert scores[-1]["loss"] < 1.3  # Guessing among four classes gives 1.39.
 
 
 @pytest.mark.parametrize("method", ["ce", "dat"])
